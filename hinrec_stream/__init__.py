@@ -1,0 +1,1 @@
+"""A streaming recommender for microblogs and social feeds."""

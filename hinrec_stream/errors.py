@@ -1,0 +1,17 @@
+"""The errors that are the user's to fix. The command line prints them without a traceback."""
+
+
+class HinrecError(Exception):
+    """A problem with input, settings or stored state; the message names the cause."""
+
+
+class InvalidEvent(HinrecError, ValueError):
+    """An event that the contract refuses."""
+
+
+class InvalidRequest(HinrecError, ValueError):
+    """A request for a list that cannot be answered as asked."""
+
+
+class InvalidSettings(HinrecError, ValueError):
+    """An unknown setting, or a value that it cannot take."""

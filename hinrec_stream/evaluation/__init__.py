@@ -1,0 +1,1 @@
+"""Replay, metrics, baselines and the papers' experiments."""

@@ -1,0 +1,1 @@
+"""Logs in, contract events out."""

@@ -1,0 +1,1 @@
+"""Periodic jobs: a bounded snapshot in, a model out."""

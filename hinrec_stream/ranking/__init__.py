@@ -1,0 +1,1 @@
+"""From state to a list: sources, filters, signals, rankers, selection and reasons."""

@@ -1,0 +1,1 @@
+"""What the engine remembers, as arrays, and the kernels that change it."""

@@ -1,0 +1,1 @@
+"""Reading text: tokens, topics, paragraph vectors and emotion."""

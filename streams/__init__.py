@@ -1,0 +1,1 @@
+"""What runs as a process: the command line, the services and their web front."""
