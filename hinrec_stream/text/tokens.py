@@ -70,14 +70,15 @@ def tokens(text: str) -> list[str]:
 def words(text: str) -> list[str]:
     """The content words of a text, in order: no stop words, numbers, emoticons or single letters.
 
-    >>> words("The team's football final, 今天的比赛太精彩了 [哈哈]")
+    >>> words("The team's football final, 今天的比赛很精彩 [哈哈]")
     ['team', 'football', 'final', '今天', '比赛', '精彩']
     """
     always, latin = _stop_words()
     found = [token.removesuffix("'s") for token in tokens(text)]
     content = [token for token in found if token not in always and _is_word(token)]
     # "war" and "die" are stop words in German, so these lists apply only to a text that is full of them.
-    if 4 * sum(token in latin for token in content) > len(found) > 3:
+    foreign = sum(token in latin for token in content)
+    if foreign > 2 and 5 * foreign > len(found):
         return [token for token in content if token not in latin]
     return content
 
