@@ -1,0 +1,18 @@
+"""Checkpoints: the engine's arrays and a journal position, kept in RocksDB."""
+
+from hinrec_stream.storage.folder import DamagedState, StateInUse, frozen
+from hinrec_stream.storage.generation import Checkpoint, WriteFailed
+from hinrec_stream.storage.pages import Capture
+from hinrec_stream.storage.store import CheckpointStore, copy_checkpoints, read_checkpoint
+
+__all__ = [
+    "Capture",
+    "Checkpoint",
+    "CheckpointStore",
+    "DamagedState",
+    "StateInUse",
+    "WriteFailed",
+    "copy_checkpoints",
+    "frozen",
+    "read_checkpoint",
+]

@@ -1,0 +1,141 @@
+"""Arrays cut into pages, and the digests that tell which pages changed."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from hinrec_stream.compiled import kernel
+
+PAGE = 2048
+CHUNK = 1024  # pages handled at a time
+SPILL_FROM = 32 << 20
+
+Digests = dict[str, np.ndarray]
+
+_STEP = np.uint64(0x9E3779B97F4A7C15)
+_FIRST = np.uint64(0xBF58476D1CE4E5B9)
+_SECOND = np.uint64(0x94D049BB133111EB)
+_WORDS = PAGE // 8
+
+
+@kernel
+def _digest_pages(words: np.ndarray, out: np.ndarray) -> None:
+    """Sum a one-to-one mix of each word and its place, so that a change to any one word always shows."""
+    for page in range(len(out)):
+        total = np.uint64(0)
+        for place in range(_WORDS):
+            mixed = words[page, place] + np.uint64(place) * _STEP
+            mixed = (mixed ^ (mixed >> np.uint64(30))) * _FIRST
+            mixed = (mixed ^ (mixed >> np.uint64(27))) * _SECOND
+            total += mixed ^ (mixed >> np.uint64(31))
+        out[page] = total
+
+
+def digest(pages: np.ndarray) -> np.ndarray:
+    """Return one digest for each row of PAGE bytes."""
+    words = pages.view(np.uint64)
+    words.flags.writeable = False  # one compiled version serves every caller
+    out = np.empty(len(pages), np.uint64)
+    _digest_pages(words, out)
+    return out
+
+
+def bytes_of(array: np.ndarray) -> np.ndarray:
+    """View an array as its bytes."""
+    return array.reshape(-1).view(np.uint8)
+
+
+def checksum(digests: np.ndarray) -> str:
+    return hashlib.sha256(digests.data).hexdigest()[:32]
+
+
+def _describe(dtype: np.dtype) -> Any:
+    """Spell a dtype as JSON. numpy's own spelling loses `align`, which is part of a compiled signature."""
+    if dtype.subdtype:
+        return [_describe(dtype.base), dtype.shape]
+    if not dtype.fields:
+        return dtype.str
+    return {
+        "names": dtype.names,
+        "formats": [_describe(field[0]) for field in dtype.fields.values()],
+        "offsets": [field[1] for field in dtype.fields.values()],
+        "itemsize": dtype.itemsize,
+        "aligned": dtype.isalignedstruct,
+    }
+
+
+def _dtype(described: Any) -> np.dtype:
+    if isinstance(described, list):
+        return np.dtype((_dtype(described[0]), tuple(described[1])))
+    if isinstance(described, dict):
+        described = described | {"formats": [_dtype(inner) for inner in described["formats"]]}
+    return np.dtype(described)
+
+
+class Layout(msgspec.Struct):
+    """What it takes to rebuild and verify one array."""
+
+    dtype: Any
+    shape: tuple[int, ...]
+    pages: int
+    checksum: str
+
+    def allocate(self) -> np.ndarray:
+        dtype = _dtype(self.dtype)
+        if dtype.hasobject:
+            raise ValueError("an array of Python objects cannot be stored")
+        return np.zeros(self.shape, dtype)
+
+
+class Capture:
+    """The pages that differ from `known`, copied out so that the arrays may change again.
+
+    A large copy spills into an unnamed file in `spill`, so a whole rewrite does not double the memory in use.
+    """
+
+    def __init__(self, arrays: Mapping[str, np.ndarray], position: Any, known: Digests, spill: Path) -> None:
+        self.position = msgspec.json.decode(msgspec.json.encode(position))
+        self.layouts: dict[str, Layout] = {}
+        self.digests: Digests = {}
+        self._changed: dict[str, np.ndarray] = {}
+        self._copy = SpooledTemporaryFile(SPILL_FROM, dir=str(spill))  # noqa: SIM115
+        try:
+            for name in sorted(arrays):
+                self._add(name, arrays[name], known.get(name, np.zeros(0, np.uint64)))
+        except BaseException:
+            self.close()
+            raise
+        self.size = self._copy.tell()
+
+    def _add(self, name: str, array: np.ndarray, known: np.ndarray) -> None:
+        data = bytes_of(array)
+        whole, rest = divmod(len(data), PAGE)
+        body = data[: whole * PAGE].reshape(whole, PAGE)
+        tail = np.zeros((int(rest > 0), PAGE), np.uint8)
+        tail[:, :rest] = data[whole * PAGE :]
+        digests = np.concatenate([digest(body), digest(tail)])
+        differs = np.ones(len(digests), bool)
+        common = min(len(digests), len(known))
+        differs[:common] = digests[:common] != known[:common]
+        rows = np.flatnonzero(differs[:whole])
+        for start in range(0, len(rows), CHUNK):
+            self._copy.write(body[rows[start : start + CHUNK]].data)
+        self._copy.write(tail[differs[whole:]].tobytes())
+        self._changed[name] = np.flatnonzero(differs)
+        self.digests[name] = digests
+        self.layouts[name] = Layout(_describe(array.dtype), array.shape, len(digests), checksum(digests))
+
+    def pages(self) -> Iterator[tuple[str, int, bytes]]:
+        """Yield the array's name, the page's number and its bytes, in that order."""
+        self._copy.seek(0)
+        for name, numbers in self._changed.items():
+            for number in numbers.tolist():
+                yield name, number, self._copy.read(PAGE)
+
+    def close(self) -> None:
+        self._copy.close()
