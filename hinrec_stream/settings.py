@@ -76,6 +76,12 @@ class Jobs(Section, frozen=True):
     seed: Annotated[int, Meta(ge=0, lt=2**31, description="Seeds all training.")] = 0
 
 
+class Refresh(Section, frozen=True):
+    background_rate: Annotated[
+        float, Meta(ge=0, description="Most lists a second that a worker recomputes for users who have not just acted.")
+    ] = 500
+
+
 class Settings(Section, frozen=True):
     """Everything that shapes the engine's state and lists."""
 
@@ -86,3 +92,4 @@ class Settings(Section, frozen=True):
     dmhr: Dmhr = Dmhr()
     emotion: Emotion = Emotion()
     jobs: Jobs = Jobs()
+    refresh: Refresh = Refresh()

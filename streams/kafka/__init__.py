@@ -1,0 +1,1 @@
+"""The service as a Kafka worker, and the clients of `send` and `tail`."""

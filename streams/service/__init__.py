@@ -1,0 +1,1 @@
+"""The engine as a durable, long-running service, and its embedded form."""
