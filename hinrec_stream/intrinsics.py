@@ -1,0 +1,54 @@
+"""Processor operations for kernels that numba does not offer, and quick approximations built on them."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from hinrec_stream.compiled import inner
+
+f32 = np.float32
+
+
+def _prefetch(_: Any, array: Any, row: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        view = context.make_array(signature.args[0])(context, builder, arguments[0])
+        offset = builder.mul(arguments[1], builder.extract_value(view.strides, 0))
+        address = builder.gep(builder.bitcast(view.data, cgutils.voidptr_t), [offset])
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t] + [cgutils.int32_t] * 3)
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp), emit
+
+
+def _popcount(_: Any, word: Any) -> Any:
+    return types.int64(types.uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+prefetch: Any = intrinsic(_prefetch)  # prefetch(array, row) starts loading a row that will soon be read
+popcount: Any = intrinsic(_popcount)
+
+
+@inner
+def quick_log2(x: Any) -> Any:
+    """log2 of a positive float32, within 0.0002. Unlike the library's, it vectorises."""
+    bits = f32(x).view(np.int32)
+    m = np.int32((bits & 0x7FFFFF) | 0x3F800000).view(np.float32) - f32(1)
+    mantissa = m * (f32(1.438725) + m * (f32(-0.677784) + m * (f32(0.321189) + m * f32(-0.082130))))
+    return f32(np.int32((bits >> 23) - 127)) + mantissa
+
+
+@inner
+def quick_exp2(x: Any) -> Any:
+    """2**x for x <= 0, within 0.001%, and 0 below 2**-60 so that no sum turns denormal."""
+    clipped = max(f32(x), f32(-60))
+    whole = np.floor(clipped)
+    m = clipped - whole
+    fraction = f32(1) + m * (f32(0.693019) + m * (f32(0.241445) + m * (f32(0.051951) + m * f32(0.013585))))
+    power = np.int32((np.int32(whole) + 127) << 23).view(np.float32)
+    return fraction * power if clipped > f32(-60) else f32(0)
