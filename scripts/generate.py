@@ -1,0 +1,76 @@
+"""Write the files that are derived from the source: `make generate`. With --check, only name those out of date."""
+
+import json
+import sys
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from hinrec_stream.configuration import describe
+from hinrec_stream.schemas import event_schema, recommendation_schema
+from streams.settings import ServiceSettings
+
+ROOT = Path(__file__).parent.parent
+SETTINGS_INTRODUCTION = """\
+# Settings
+
+<!-- Written by `make generate` from the settings classes; edit those, or scripts/generate.py. -->
+
+Settings come from a TOML file given with `--config`, and from `HINREC_*` variables, which win. The variable for
+`feed.size` is `HINREC_FEED_SIZE`; in a variable, a list is comma-separated. A misspelt name is an error that suggests
+the right one. `hinrec config` prints the effective settings as a file that `--config` reads, without the secrets.
+
+```sh
+cat > hinrec.toml <<'END'
+[feed]
+size = 50
+
+[weights]
+repost = 2.0
+END
+HINREC_FEED_REPLIES=true hinrec config --config hinrec.toml | grep default:
+```
+
+In Python, pass the engine's sections to `Recommender`; see [python.md](python.md).
+"""
+
+
+def _allowed(schema: dict[str, Any]) -> str:
+    if choices := schema.get("items", schema).get("enum"):
+        return ("any of " if "items" in schema else "") + ", ".join(f"`{choice}`" for choice in choices)
+    words = {"minimum": "from", "exclusiveMinimum": "above", "maximum": "to", "exclusiveMaximum": "below"}
+    return " ".join(f"{word} {schema[bound]:,}" for bound, word in words.items() if bound in schema)
+
+
+def settings_page() -> str:
+    schemas = msgspec.json.schema(ServiceSettings)["$defs"]
+    defaults = ServiceSettings()
+    lines = [SETTINGS_INTRODUCTION]
+    for section, members in groupby(describe(defaults), lambda setting: setting.name.partition(".")[0]):
+        fields = schemas[type(getattr(defaults, section)).__name__]["properties"]
+        lines += [f"## [{section}]", "", "| setting | default | meaning | values |", "|---|---|---|---|"]
+        for setting in members:
+            key = setting.name.partition(".")[2]
+            values = "secret" if setting.secret else _allowed(fields[key])
+            lines.append(f"| `{key}` | `{json.dumps(setting.value)}` | {setting.meaning} | {values} |")
+        lines.append("")
+    return "\n".join(lines)
+
+
+def main() -> None:
+    files = {
+        "schemas/event.schema.json": json.dumps(event_schema(), indent=2) + "\n",
+        "schemas/recommendation.schema.json": json.dumps(recommendation_schema(), indent=2) + "\n",
+        "docs/settings.md": settings_page(),
+    }
+    if "--check" not in sys.argv:
+        for name, text in files.items():
+            (ROOT / name).write_text(text, encoding="utf-8")
+    elif stale := [name for name, text in files.items() if (ROOT / name).read_text(encoding="utf-8") != text]:
+        sys.exit(f"out of date: {', '.join(stale)}; run `make generate`")
+
+
+if __name__ == "__main__":
+    main()
