@@ -40,14 +40,11 @@ def primary_language(lang: str) -> str:
 
 def pack_strings(strings: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """Return the strings as one UTF-8 array, and the `len(strings) + 1` offsets that bound them."""
-    joined = "".join(strings)
-    data = np.frombuffer(bytearray(joined, "utf-8"), np.uint8)
+    data = bytearray("".join(strings), "utf-8")
+    lengths = map(len, strings if data.isascii() else map(str.encode, strings))
     offsets = np.zeros(len(strings) + 1, np.int64)
-    np.cumsum(np.fromiter(map(len, strings), np.int64, len(strings)), out=offsets[1:])
-    if len(data) != len(joined):
-        character_starts = np.append(np.flatnonzero(data & 0xC0 != 0x80), len(data))
-        offsets = character_starts[offsets]
-    return data, offsets
+    np.cumsum(np.fromiter(lengths, np.int64, len(strings)), out=offsets[1:])
+    return np.frombuffer(data, np.uint8), offsets
 
 
 def unpack_strings(data: np.ndarray, offsets: np.ndarray) -> list[str]:
@@ -57,7 +54,8 @@ def unpack_strings(data: np.ndarray, offsets: np.ndarray) -> list[str]:
 
 
 def _column(events: Sequence[Event], column: int) -> list[Any]:
-    values = [getattr(event, _FIELDS[column], None) for event in events]
+    name = _FIELDS[column]
+    values = [getattr(event, name, None) for event in events]
     spell = {LABELS: label_text, LANG: primary_language}.get(column)
     return [value if value is None else spell(value) for value in values] if spell else values  # type: ignore[operator]
 
@@ -95,12 +93,23 @@ class Batch:
                 present = np.flatnonzero([value is not None for value in values])
                 values = [values[i] for i in present.tolist()]
                 rows = np.arange(size)[rows][present]
-            data, offsets = pack_strings(list(map(str, values)))
+            data, offsets = pack_strings([f"{value}" for value in values])
             given[rows] |= 1 << column
             lengths[column, rows] = np.diff(offsets)
             parts.append(data)
         ts = np.fromiter([event.ts for event in events], np.float64, size)
         return cls(kind, ts, rating, given, _offsets(lengths), np.concatenate(parts))
+
+    @classmethod
+    def join(cls, batches: Sequence["Batch"]) -> "Batch":
+        """Return the events of one or more batches, in that order."""
+        columns = {
+            name: np.concatenate([getattr(batch, name) for batch in batches])
+            for name in ("kind", "ts", "rating", "given")
+        }
+        lengths = np.concatenate([np.diff(batch.offsets) for batch in batches], axis=1)
+        parts = [b.data[b.offsets[c, 0] : b.offsets[c, -1]] for c in range(len(_FIELDS)) for b in batches]
+        return cls(offsets=_offsets(lengths), data=np.concatenate(parts), **columns)
 
     def __len__(self) -> int:
         return len(self.kind)

@@ -4,7 +4,8 @@
 Like(user='bo', ts=1700000100.0, id=None, subject='p1', text=None, author=None)
 """
 
-import re
+import codecs
+import io
 import time
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
@@ -19,6 +20,7 @@ from hinrec_stream.errors import InvalidEvent
 MAX_ID_LENGTH = 1024
 MAX_TEXT_LENGTH = 100_000
 MAX_LABELS = 100
+MAX_NAMED_REFUSALS = 10_000
 MAX_AHEAD = 86_400.0
 MILLISECONDS_FROM = 1e11  # the year 5138 in seconds, 1973 in milliseconds
 
@@ -149,8 +151,9 @@ def _plain(value: Any) -> Any:
 
 _decoder = msgspec.json.Decoder(AnyEvent)
 _encoder = msgspec.json.Encoder(enc_hook=_plain)
-_ROW_PREFIX = re.compile(r"\$(\[\d+\])?\.| - at `\$\[\d+\]`")
-_MALFORMED = (ValueError, RecursionError, TypeError, msgspec.MsgspecError)
+_SHORTEST_EVENT = len('{"type":"protect","user":1}')
+_EPOCH, _NAIVE_EPOCH = datetime(1970, 1, 1, tzinfo=UTC), datetime(1970, 1, 1)
+MALFORMED = (ValueError, RecursionError, TypeError, msgspec.MsgspecError)
 
 
 def seconds(ts: float | str) -> float:
@@ -167,16 +170,17 @@ def seconds(ts: float | str) -> float:
                 raise InvalidEvent(f"`ts` is neither an epoch time nor ISO 8601: {ts!r}") from None
             if moment.year < 1970:
                 raise InvalidEvent(f"`ts` is before 1970: {ts!r}")
-            return max(0.0, (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp())
+            return max(0.0, (moment - (_EPOCH if moment.tzinfo else _NAIVE_EPOCH)).total_seconds())
         ts = float(ts)
     return ts / 1000 if ts >= MILLISECONDS_FROM else float(ts)
 
 
 def _stamp(events: Iterable[Event], now: float, live: bool) -> None:
     """Turn each `ts` into seconds. Live, a missing or future one becomes `now`; otherwise it is refused."""
+    plain = min(now, MILLISECONDS_FROM - 1)
     for event in events:
         ts = event.ts
-        if type(ts) is float and ts <= now:
+        if type(ts) is float and ts <= plain:
             continue
         if ts is None and not live:
             raise InvalidEvent("`ts` is missing, and only live input may leave it out")
@@ -186,33 +190,65 @@ def _stamp(events: Iterable[Event], now: float, live: bool) -> None:
         event.ts = min(ts, now) if live else ts
 
 
-def _cause(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
+    """Word the failure to decode an event."""
     if isinstance(error, RecursionError):
         return "JSON is nested too deeply"
-    return "text is not valid UTF-8" if isinstance(error, UnicodeError) else _ROW_PREFIX.sub("", str(error))[:300]
+    return "text is not valid UTF-8" if isinstance(error, UnicodeError) else str(error).replace("`$.", "`")[:300]
 
 
-def parse_lines(payload: bytes, arrival: float | None = None) -> tuple[list[Event], list[Refusal]]:
+def excerpt_of(line: bytes) -> str:
+    """Return the start of a refused line, as text."""
+    return line[:200].strip().decode(errors="replace")
+
+
+def _is_one_document(payload: bytes) -> bool:
+    try:
+        msgspec.json.decode(payload, type=msgspec.Raw)
+    except MALFORMED:
+        return False
+    return True
+
+
+def parse_lines(
+    payload: bytes, arrival: float | None = None, named: int = MAX_NAMED_REFUSALS
+) -> tuple[list[Event], list[Refusal]]:
     """Validate one JSON event, or many as JSON Lines.
 
     Give `arrival` for live input: an event is then stamped with the earlier of its own time and that.
+    Every valid line is accepted. After `named` invalid ones, one last refusal stands for the rest.
     """
     live = arrival is not None
     now = time.time() if arrival is None else arrival
-    try:
-        events = _decoder.decode_lines(payload)
+
+    def parse(text: bytes) -> list[Event]:
+        events: list[Event] = _decoder.decode_lines(text)
         _stamp(events, now, live)
-    except _MALFORMED as error:
-        if (line := payload.strip()) and b"\n" not in line:
-            number = payload[: payload.index(line)].count(b"\n") + 1
-            return [], [Refusal(number, _cause(error), line[:200].decode(errors="replace"))]
-    else:
-        return events, []
-    events, refusals = [], []
-    for number, line in enumerate(payload.split(b"\n"), 1):
-        accepted, refused = parse_lines(line, arrival)
-        events += accepted
-        refusals += [refusal._replace(line=number) for refusal in refused]
+        return events
+
+    payload = payload.removeprefix(codecs.BOM_UTF8)
+    try:
+        return parse(payload), []
+    except MALFORMED as error:
+        if _is_one_document(payload):
+            start = len(payload) - len(payload.lstrip())
+            return [], [Refusal(payload.count(b"\n", 0, start) + 1, cause_of(error), excerpt_of(payload.lstrip()))]
+    events: list[Event] = []
+    refusals: list[Refusal] = []
+    unnamed = 0
+    for number, line in enumerate(io.BytesIO(payload), 1):
+        if len(line) < _SHORTEST_EVENT and len(refusals) > named:
+            unnamed += not line.isspace()
+            continue
+        try:
+            events += parse(line)
+        except MALFORMED as error:
+            if len(refusals) > named:
+                unnamed += 1
+            else:
+                refusals.append(Refusal(number, cause_of(error), excerpt_of(line)))
+    if unnamed:
+        refusals[-1] = refusals[-1]._replace(cause=f"{refusals[-1].cause}; {unnamed:,} later lines are invalid too")
     return events, refusals
 
 
@@ -221,8 +257,8 @@ def parse_event(fields: Mapping[str, Any]) -> Event:
     now = time.time()
     try:
         event = _decoder.decode(_encoder.encode(fields))
-    except _MALFORMED as error:
-        raise InvalidEvent(_cause(error)) from None
+    except MALFORMED as error:
+        raise InvalidEvent(cause_of(error)) from None
     if event.ts is None:
         if fields.get("ts") is not None:  # JSON spells NaN and infinity as null
             raise InvalidEvent("`ts` is not a finite number")

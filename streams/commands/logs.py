@@ -1,0 +1,78 @@
+"""The argument and options of every command that reads a log."""
+
+import codecs
+import functools
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any, get_args
+
+import click
+
+from hinrec_stream.formats.options import Dates, LogOptions
+
+Command = Callable[..., Any]
+
+
+def _encoding(_: click.Context, __: click.Parameter, name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise click.BadParameter(f"{name!r} is not a text encoding") from None
+    return codecs.lookup(name).name
+
+
+encoding_option = click.option(
+    "--encoding", default="utf-8", show_default=True, callback=_encoding, metavar="NAME", help="The files' encoding."
+)
+_LOG_OPTIONS = (
+    click.argument("paths", metavar="LOG...", nargs=-1, required=True),
+    click.option(
+        "--map", multiple=True, metavar="THEIRS=OURS", help="Rename a column or an action, as in who=user,fav=like."
+    ),
+    click.option(
+        "--columns",
+        metavar="NAME,...",
+        callback=lambda _, __, names: tuple(names.split(",")) if names else (),
+        help="Name the columns of a table that has no header.",
+    ),
+    encoding_option,
+    click.option(
+        "--dates", type=click.Choice(get_args(Dates)), default="auto", help="How to read times that are ambiguous."
+    ),
+    click.option("--rating-max", type=click.FloatRange(0, min_open=True), help="The best rating, such as 5."),
+    click.option("--refused", type=click.Path(dir_okay=False), help="Write every refused row here, as JSON Lines."),
+)
+_SOCKET_OPTIONS = (
+    click.option(
+        "--cursor-file", type=click.Path(dir_okay=False), help="Keep a Jetstream's place here, and resume from it."
+    ),
+    click.option(
+        "--silence",
+        type=click.FloatRange(0, min_open=True),
+        default=LogOptions.silence,
+        show_default=True,
+        help="Seconds after which a silent Jetstream is reconnected.",
+    ),
+)
+
+
+def _with_options(function: Command, options: tuple[Callable[[Command], Command], ...]) -> Command:
+    @functools.wraps(function)
+    def command(*arguments: Any, **given: Any) -> Any:
+        chosen = {field.name: given.pop(field.name) for field in fields(LogOptions) if field.name in given}
+        return function(*arguments, log_options=LogOptions(**chosen), **given)
+
+    decorated: Command = command
+    for option in reversed(options):
+        decorated = option(decorated)
+    return decorated
+
+
+def log_input(function: Command) -> Command:
+    """Add LOG... and the reader's options, and pass them as `paths` and `log_options`."""
+    return _with_options(function, _LOG_OPTIONS)
+
+
+def live_input(function: Command) -> Command:
+    """Like `log_input`, for a command whose LOG may be a websocket."""
+    return _with_options(function, _LOG_OPTIONS + _SOCKET_OPTIONS)
