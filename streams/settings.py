@@ -28,9 +28,47 @@ class Log(Section, frozen=True):
     ] = "auto"
 
 
+class Running(Section, frozen=True):
+    state: Annotated[str, Meta(min_length=1, description="The state folder.")] = "state"
+    checkpoint_interval: Annotated[float, Meta(gt=0, le=300, description="Least seconds between checkpoints.")] = 10
+    tick_interval: Annotated[float, Meta(gt=0, description="Seconds between moves of an idle stream's clock.")] = 60
+    stall_after: Annotated[float, Meta(gt=0, description="Seconds without progress after which /health fails.")] = 20
+    job_timeout: Annotated[float, Meta(gt=0, description="Seconds after which a training job is ended.")] = 3600
+
+
+class Kafka(Section, frozen=True):
+    broker: Annotated[str, Meta(description="HOST:PORT, or several with commas. Empty runs the embedded service.")] = ""
+    prefix: Annotated[
+        str, Meta(pattern=r"^[A-Za-z0-9._-]{1,200}$", description="What the names of topics and groups begin with.")
+    ] = "hinrec"
+    partitions: Annotated[int, Meta(ge=1, le=1024, description="Partitions of new actions and lists topics.")] = 8
+    replicas: Annotated[int, Meta(ge=0, description="Replicas of new topics; 0 is the broker's default.")] = 0
+    retention_days: Annotated[float, Meta(gt=0, description="How long new topics keep events and dead letters.")] = 7
+    max_lag: Annotated[
+        float, Meta(gt=0, description="Seconds behind at which a worker fails /ready and stops sending lists.")
+    ] = 15
+    skip_expired: Annotated[
+        bool, Meta(description="Carry on, with an error logged, when unread actions have left Kafka's retention.")
+    ] = False
+    security: Annotated[
+        Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"], Meta(description="How to connect to the brokers.")
+    ] = "PLAINTEXT"
+    ca_file: Annotated[str, Meta(description="PEM certificates to trust, in place of the system's.")] = ""
+    cert_file: Annotated[str, Meta(description="The client's PEM certificate, for mutual TLS.")] = ""
+    key_file: Annotated[str, Meta(description="The key of that certificate, if it is in a file of its own.")] = ""
+    key_password: Annotated[str, Meta(description="The password of that key.", extra={"secret": True})] = ""
+    sasl_mechanism: Annotated[
+        Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], Meta(description="The SASL mechanism.")
+    ] = "PLAIN"
+    username: Annotated[str, Meta(description="The SASL user.")] = ""
+    password: Annotated[str, Meta(description="The SASL password.", extra={"secret": True})] = ""
+
+
 class ServiceSettings(Settings, frozen=True):
     """Every setting that `--config` and the `HINREC_*` variables can give."""
 
+    service: Running = Running()
+    kafka: Kafka = Kafka()
     http: Http = Http()
     log: Log = Log()
 
