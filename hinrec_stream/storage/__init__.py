@@ -3,7 +3,7 @@
 from hinrec_stream.storage.folder import DamagedState, StateInUse, frozen
 from hinrec_stream.storage.generation import Checkpoint, WriteFailed
 from hinrec_stream.storage.pages import Capture
-from hinrec_stream.storage.store import CheckpointStore, copy_checkpoints, read_checkpoint
+from hinrec_stream.storage.store import CheckpointStore, read_checkpoint
 
 __all__ = [
     "Capture",
@@ -12,7 +12,6 @@ __all__ = [
     "DamagedState",
     "StateInUse",
     "WriteFailed",
-    "copy_checkpoints",
     "frozen",
     "read_checkpoint",
 ]

@@ -89,7 +89,9 @@ def locked(folder: Path, mode: int) -> Iterator[None]:
 @contextlib.contextmanager
 def owned(state: Path) -> Iterator[None]:
     """Be the one process that writes to `state`, which is created if need be."""
-    state.mkdir(0o700, parents=True, exist_ok=True)
+    if not state.exists():
+        state.mkdir(0o700, parents=True, exist_ok=True)
+        sync(state.parent)
     with contextlib.ExitStack() as held:
         try:
             held.enter_context(locked(state, fcntl.LOCK_EX | fcntl.LOCK_NB))

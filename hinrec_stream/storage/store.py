@@ -3,7 +3,6 @@
 import contextlib
 import fcntl
 import logging
-import shutil
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -21,7 +20,7 @@ ERASE_AFTER = 900.0
 log = logging.getLogger(__name__)
 
 
-def _read_newest(checkpoints: Path, into: dict[str, np.ndarray] | None) -> tuple[Path, Contents] | None:
+def _read_newest(checkpoints: Path, into: dict[str, np.ndarray]) -> tuple[Path, Contents] | None:
     """Read the newest sound generation. None means that no checkpoint was ever written."""
     latest = folder.latest_serial(checkpoints)
     serials, faults = {}, []
@@ -35,8 +34,7 @@ def _read_newest(checkpoints: Path, into: dict[str, np.ndarray] | None) -> tuple
             contents = generation.read(path, into)
         except DamagedState as fault:
             faults.append(str(fault))
-            if into:
-                into.clear()
+            into.clear()
             continue
         if faults or contents.serial < latest:
             cause = "; ".join(faults) or f"checkpoint {latest} is missing"
@@ -143,14 +141,3 @@ def read_checkpoint(state: str | Path) -> Checkpoint | None:
     with folder.frozen(state):
         found = _read_newest(Path(state) / CHECKPOINTS, arrays)
     return Checkpoint(arrays, found[1].position) if found else None
-
-
-def copy_checkpoints(state: str | Path, target: Path) -> dict[str, Any] | None:
-    """Copy both generations into the folder `target`, verify the copy, and return its newest position."""
-    with folder.frozen(state):
-        folder.latest_serial(Path(state) / CHECKPOINTS)
-        shutil.copytree(Path(state) / CHECKPOINTS, target / CHECKPOINTS, ignore=shutil.ignore_patterns("incoming*"))
-    for path in [*target.rglob("*"), target]:
-        folder.sync(path)
-    found = _read_newest(target / CHECKPOINTS, None)
-    return found[1].position if found else None

@@ -21,7 +21,6 @@ from hinrec_stream.storage import (
     DamagedState,
     StateInUse,
     WriteFailed,
-    copy_checkpoints,
     generation,
     pages,
     read_checkpoint,
@@ -236,7 +235,7 @@ def test_files_are_private(tmp_path):
     assert not any(stat.S_IMODE(path.stat().st_mode) & 0o077 for path in tmp_path.rglob("*"))
 
 
-def test_readers_and_copies_are_consistent_while_checkpoints_are_written(tmp_path):
+def test_readers_are_consistent_while_checkpoints_are_written(tmp_path):
     def write(store):
         for number in range(1, 40):
             store.save({"data": np.full(50_000, number)}, {"at": number})
@@ -246,10 +245,8 @@ def test_readers_and_copies_are_consistent_while_checkpoints_are_written(tmp_pat
         store.save({"data": np.zeros(5, int)}, {"at": 0})
         writer = threading.Thread(target=write, args=(store,))
         writer.start()
-        for number in range(10):
-            position = copy_checkpoints(tmp_path / "live", tmp_path / str(number))
-            copied, live = read_checkpoint(tmp_path / str(number)), read_checkpoint(tmp_path / "live")
-            assert (copied.arrays["data"] == position["at"]).all()
+        for _ in range(20):
+            live = read_checkpoint(tmp_path / "live")
             assert (live.arrays["data"] == live.position["at"]).all()
         writer.join()
 
