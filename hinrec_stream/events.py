@@ -6,6 +6,7 @@ Like(user='bo', ts=1700000100.0, id=None, subject='p1', text=None, author=None)
 
 import codecs
 import io
+import re
 import time
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
@@ -151,6 +152,7 @@ def _plain(value: Any) -> Any:
 
 _decoder = msgspec.json.Decoder(AnyEvent)
 _encoder = msgspec.json.Encoder(enc_hook=_plain)
+_ROW_PREFIX = re.compile(r"\$(\[\d+\])?\.| - at `\$\[\d+\]`")
 _SHORTEST_EVENT = len('{"type":"protect","user":1}')
 _EPOCH, _NAIVE_EPOCH = datetime(1970, 1, 1, tzinfo=UTC), datetime(1970, 1, 1)
 MALFORMED = (ValueError, RecursionError, TypeError, msgspec.MsgspecError)
@@ -194,7 +196,9 @@ def cause_of(error: Exception) -> str:
     """Word the failure to decode an event."""
     if isinstance(error, RecursionError):
         return "JSON is nested too deeply"
-    return "text is not valid UTF-8" if isinstance(error, UnicodeError) else str(error).replace("`$.", "`")[:300]
+    if isinstance(error, UnicodeError) or str(error).startswith("Invalid UTF-8"):
+        return "text is not valid UTF-8"
+    return _ROW_PREFIX.sub("", str(error))[:300]
 
 
 def excerpt_of(line: bytes) -> str:

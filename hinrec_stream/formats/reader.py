@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from itertools import chain
+from typing import Any
 
 from hinrec_stream.batch import Batch
 from hinrec_stream.events import Event, parse_lines
@@ -21,6 +22,7 @@ from hinrec_stream.formats.sources import Block, display_name, expand, open_sour
 _DEFAULTS = LogOptions()
 _JSON_OBJECT = re.compile(rb'\s*\{\s*("|$)')
 _JSON_ARRAY = re.compile(rb'\s*\[\s*\{\s*"')
+_SPELLED_DATE = re.compile(r"(?!\d{4}-\d\d-\d\d).*[ /-].*\d")
 _SOCKET = ("ws://", "wss://")
 _ADVICE = ": rename one with --map, as in --map COLUMN=user, or name those of a table without a header with --columns"
 
@@ -86,13 +88,20 @@ class _Log:
         sample, _, _ = decode_objects(Block(1, b"\n".join(tables.first_lines(first))))
         if any(map(jetstream.is_frame, sample)):
             return map(jetstream.Translator(self._subjects, report).translate_block, blocks)
-        keys = set().union(*sample)
-        chosen = self._names.choose({tables.plain_name(key) for key in keys})
-        in_contract_names = all(field in keys for field in ("type", "user", "post", "target", "ts") if field in chosen)
-        plain = self._options.dates == "auto" and not (self._options.map or self._options.rating_max)
-        if plain and in_contract_names and ("type" in keys or not chosen.keys() >= {"user", "post"}):
+        if self._follows_contract(sample):
             return (self._parse_events(block, report) for block in blocks)
         return map(parser.parse, read_records(blocks, self._names.known))
+
+    def _follows_contract(self, sample: list[dict[str, Any]]) -> bool:
+        """Tell the contract's events, which are held to its letter, from a table's rows written as JSON."""
+        if self._options.map or self._options.rating_max or self._options.dates != "auto":
+            return False
+        keys = set().union(*sample)
+        chosen = self._names.choose({tables.plain_name(key) for key in keys})
+        renamed = any(field in chosen and field not in keys for field in ("type", "user", "post", "target", "ts"))
+        untyped = "type" not in chosen and "user" in chosen and "post" in chosen
+        spelled = len(sample) > 1 and all(_SPELLED_DATE.match(str(fields.get("ts", 0))) for fields in sample)
+        return not (renamed or untyped or spelled)
 
     def _parse_events(self, block: Block, report: Report) -> list[Event]:
         events, refusals = parse_lines(block.data, self._arrival, named=len(block.data))

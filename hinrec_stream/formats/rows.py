@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -27,11 +28,14 @@ _encoder = msgspec.json.Encoder()
 
 
 def _ids(cells: list[Any], field: str, causes: dict[int, str]) -> list[Any]:
-    """Undo what passing through floating point does to numeric ids, or refuse those that lost digits."""
-    if "+" in "".join(filter(None, cells)):
+    """Undo what passing through floating point does to numeric ids, and refuse those that lost digits."""
+    joined = "".join(filter(None, cells))
+    if "+" in joined or '{"' in joined:
         for row, cell in enumerate(cells):
             if cell and _ROUNDED.fullmatch(cell):
                 causes[row] = f"`{field}` has lost digits as a floating-point number: export that column as text"
+            elif cell and cell.startswith('{"'):
+                causes[row] = f"`{field}` is an object, not an id"
     if all(map(_WHOLE_FLOAT.fullmatch, filter(None, cells))):
         return [cell and cell[:-2] for cell in cells]
     return cells
@@ -39,7 +43,7 @@ def _ids(cells: list[Any], field: str, causes: dict[int, str]) -> list[Any]:
 
 def _rating(cell: str | None) -> float | str | None:
     try:
-        number = None if cell is None else float(cell.replace(",", "."))
+        number = None if cell is None else float(unicodedata.normalize("NFKC", cell).replace(",", "."))
     except ValueError:
         return cell
     return number if number is None or math.isfinite(number) else cell
