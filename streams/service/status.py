@@ -12,6 +12,10 @@ class Unavailable(HinrecError):
     """The service cannot do this now, but may later: it is starting, its disk is full, or its broker is away."""
 
 
+class Uncertain(Unavailable):
+    """Events that were not acknowledged, but may yet count. Only those with an `id` are safe to send again."""
+
+
 class TooLarge(HinrecError):
     """A payload past the stated limits."""
 

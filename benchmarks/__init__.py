@@ -1,0 +1,1 @@
+"""Benchmarks and long trials. Run each as `python -m benchmarks.NAME`."""

@@ -1,0 +1,169 @@
+"""Whose list to compute next, and whether it is worth sending. There is no clock here: the driver sets the pace."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import cycle, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from hinrec_stream.batch import USER, Batch
+from hinrec_stream.engine import Engine
+from hinrec_stream.events import Kind
+from hinrec_stream.held import HeldLists
+from hinrec_stream.lists import RankedList
+from hinrec_stream.settings import Settings
+
+NEIGHBOURS = 10  # refreshed early after a user acts, and as many followers
+READERS = 1000  # followers refreshed early after a user posts
+MAX_WAITING = 4096  # hints for the background; the sweeps reach those that do not fit
+SWEEPS = (100, 1000, 10_000, None)  # each goes round so many of the latest users, at the same pace as the others
+MAX_SKIPS = 2000  # users that one call may pass over, as another worker's or up to date
+
+# In these events `user` may be a moderator, or the account acted upon: not someone who is reading a feed.
+_NOT_READING = np.zeros(256, bool)
+_NOT_READING[[Kind.WITHHOLD_POST, Kind.RESTORE_POST, Kind.SUSPEND_USER, Kind.RESTORE_USER, Kind.DELETE_USER]] = True
+
+
+class Update(NamedTuple):
+    """A user's new list, or None for a tombstone."""
+
+    user: str
+    ranked: RankedList | None
+
+
+class Queue(OrderedDict[str, None]):
+    """Users in order of arrival. Adding one who is waiting changes nothing, which is how refreshes merge."""
+
+    def add(self, users: Iterable[str]) -> None:
+        self.update(dict.fromkeys(users))
+
+    def first(self) -> str:
+        return self.popitem(last=False)[0]
+
+
+class Refresher:
+    """Keeps the lists of the active users that `owns` selects up to date.
+
+    In order of priority: lists that hold a forbidden post, users who have just acted, every active user once
+    after the start, and the background. Only active users hold a list; the others get a tombstone.
+    """
+
+    def __init__(self, engine: Engine, settings: Settings, owns: Callable[[str], bool] = lambda _: True) -> None:
+        self.computed = 0
+        self._engine = engine
+        self._owns = owns
+        self._capacity = settings.capacity.active_users
+        self._held = HeldLists(settings.feed.size)
+        latest = engine.active_users(self._capacity)
+        # Latest last, each with the version at which their list was last computed.
+        self._active = OrderedDict.fromkeys(reversed(latest), -1)
+        self._corrections, self._actors, self._once = Queue(), Queue(), Queue.fromkeys(latest)
+        self._acted, self._posted, self._nearby = Queue(), Queue(), Queue()
+        self._restrictions = engine.restrictions
+        self._version = 0  # rises whenever lists may have changed
+        self._settled = -1  # the version at which a whole sweep found nothing to do
+        self._lanes = cycle([self._near_actors(), *map(self._sweep, SWEEPS)])
+
+    @property
+    def pending(self) -> int:
+        """How many refreshes wait ahead of the background; an unfinished search for forbidden posts counts as one."""
+        auditing = self._held.unaudited > 0 or self._restrictions != self._engine.restrictions
+        return len(self._corrections) + len(self._actors) + len(self._once) + auditing
+
+    @property
+    def idle(self) -> bool:
+        """Whether every list reflects every event."""
+        return not self.pending and self._settled == self._version
+
+    def hold(self, user: str, posts: Sequence[str]) -> None:
+        """Learn of a list that was sent before this refresher began."""
+        self._held.replace(user, posts)
+        self._held.audit_again()
+        if user not in self._active:
+            self._corrections[user] = None
+
+    def overwrite(self, user: str) -> None:
+        """Send this user's list or tombstone again, changed or not, since someone else has written over it."""
+        self._held.spoil(user)
+        self._corrections[user] = None
+
+    def outdate(self) -> None:
+        """Note that any list may have changed without an event, as when the clock moves or a model is swapped."""
+        self._version += 1
+
+    def refresh_all(self) -> None:
+        """Queue every active user once, behind those who act."""
+        self._once.add(reversed(self._active))
+        self._actors.clear()
+
+    def observe(self, batch: Batch) -> None:
+        """Note a batch that the engine has applied."""
+        self.outdate()
+        users = np.array(batch.strings(USER), object)
+        actors = users[~_NOT_READING[batch.kind]].tolist()
+        active, waiting = self._active, self._actors
+        for user in actors:
+            active[user] = -1
+            active.move_to_end(user)
+            waiting[user] = None
+        leaving = users[batch.kind == Kind.DELETE_USER].tolist()
+        for user in leaving:
+            active.pop(user, None)
+        leaving += [active.popitem(last=False)[0] for _ in range(len(active) - self._capacity)]
+        for user in leaving:
+            waiting.pop(user, None)
+            if user in self._held:
+                self._corrections[user] = None
+        self._acted.add(actors[: MAX_WAITING - len(self._acted)])
+        self._posted.add(users[batch.kind == Kind.POST][: MAX_WAITING - len(self._posted)].tolist())
+
+    def take(self, limit: int, background: bool = True) -> list[Update]:
+        """Compute up to `limit` lists, the most pressing first, and return those that changed."""
+        if self._restrictions != self._engine.restrictions:
+            self._restrictions = self._engine.restrictions
+            self._held.audit_again()
+        self._corrections.add(self._held.audit(self._engine))
+        candidates = islice(self._candidates(background), limit + MAX_SKIPS)
+        users = islice((user for user in candidates if user and self._owns(user)), limit)
+        return [update for user in users if (update := self._refresh(user))]
+
+    def _candidates(self, background: bool) -> Iterator[str]:
+        """Yield the users to refresh, and "" for a step that found none."""
+        while self._corrections:
+            yield self._corrections.first()
+        for queue in (self._actors, self._once):
+            while queue:
+                yield self._if_stale(queue.first())
+        while background and self._settled != self._version:
+            yield self._if_stale(next(next(self._lanes)))
+
+    def _if_stale(self, user: str) -> str:
+        return user if self._active.get(user, self._version) != self._version else ""
+
+    def _near_actors(self) -> Iterator[str]:
+        engine = self._engine
+        while True:
+            if not self._nearby and self._posted:
+                self._nearby.add(engine.followers(self._posted.first(), READERS))
+            if not self._nearby and self._acted:
+                actor = self._acted.popitem()[0]
+                self._nearby.add(engine.neighbours(actor, NEIGHBOURS) + engine.followers(actor, NEIGHBOURS))
+            yield self._nearby.first() if self._nearby else ""
+
+    def _sweep(self, size: int | None) -> Iterator[str]:
+        while True:
+            began = self._version
+            yield from list(islice(reversed(self._active), size))
+            if size is None:
+                self._settled = began
+            yield ""
+
+    def _refresh(self, user: str) -> Update | None:
+        if user not in self._active or self._engine.is_deleted(user):
+            self._active.pop(user, None)
+            return Update(user, None) if self._held.remove(user) else None
+        ranked = self._engine.recommend(user)
+        self._active[user] = self._version
+        self.computed += 1
+        return Update(user, ranked) if self._held.replace(user, [item.post for item in ranked.items]) else None

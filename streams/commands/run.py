@@ -1,0 +1,37 @@
+"""`hinrec run`"""
+
+import signal
+import sys
+
+import click
+from msgspec.structs import replace
+
+from hinrec_stream.events import seconds
+from streams.commands.options import config_option
+from streams.settings import ServiceSettings
+
+
+@click.command()
+@click.option("--broker", metavar="HOST:PORT", help="Work on this Kafka cluster; without one, run embedded.")
+@click.option("--state", metavar="DIR", type=click.Path(file_okay=False), help="The state folder.  [default: state]")
+@click.option("--port", type=click.IntRange(0, 65_535), help="The HTTP port.  [default: 8080]")
+@click.option("--host", help="The address to listen on.  [default: 127.0.0.1]")
+@click.option("--start-at", metavar="TIME", help="Skip events from before this time, which the state already holds.")
+@config_option
+def command(
+    broker: str | None,
+    state: str | None,
+    port: int | None,
+    host: str | None,
+    start_at: str | None,
+    settings: ServiceSettings,
+) -> None:
+    """Run the service until SIGTERM or Ctrl-C, which checkpoint it."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # while starting there is nothing to save
+    from streams import logs, web
+    from streams.service.process import run_service
+
+    settings = replace(settings, kafka=replace(settings.kafka, broker=broker or settings.kafka.broker))
+    logs.configure(settings)
+    web.check_listening(settings, host)
+    run_service(settings, state or settings.service.state, seconds(start_at) if start_at else None, port, host)

@@ -1,0 +1,123 @@
+"""The Faust app: one agent, which reads the whole journal from where this worker's own state stands."""
+
+import asyncio
+import contextlib
+import logging
+import uuid
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import faust
+import mode
+from faust.transport.drivers import aiokafka as driver
+from faust.types import TP
+from mode.threads import WorkerThread
+
+from streams.kafka.clients import CLOSE_TIMEOUT, Reconnect
+from streams.kafka.cluster import Cluster
+
+
+class _Boot(faust.App.BootStrategy):
+    """Faust only consumes here. Its web server would listen on every address."""
+
+    enable_web = False
+    enable_kafka_producer = False
+
+
+class _App(faust.App):
+    BootStrategy = _Boot
+    logger = logging.getLogger("faust.app")
+
+    def _create_directories(self) -> None:
+        """There are no tables to keep."""
+
+
+class _DaemonThread(WorkerThread):
+    """A consumer that cannot say goodbye to its broker must not keep the process from ending."""
+
+    def start(self) -> None:
+        self.daemon = True
+        super().start()
+
+
+def _transport(app: faust.App, position: Callable[[], int]) -> driver.Transport:
+    class Consumer(driver.Consumer):
+        logger = driver.logger
+
+        def _new_consumer_thread(self) -> driver.AIOKafkaConsumerThread:
+            return driver.AIOKafkaConsumerThread(self, loop=self.loop, beacon=self.beacon, Worker=_DaemonThread)
+
+        async def seek_to_committed(self) -> Mapping[TP, int]:
+            """Faust calls this after each rebalance, and would undo a seek made anywhere else."""
+            offsets = dict.fromkeys(self.assignment(), position())
+            await self.seek_wait(offsets)
+            return offsets
+
+    transport = driver.Transport(app.conf.broker_consumer, app, loop=app.loop)
+    transport.Consumer = Consumer  # type: ignore[misc]
+    return transport
+
+
+def _credentials(cluster: Cluster) -> Any:
+    settings = cluster.settings
+    if cluster.sasl:
+        return faust.SASLCredentials(
+            username=settings.username,
+            password=settings.password,
+            ssl_context=cluster.tls,
+            mechanism=settings.sasl_mechanism,
+        )
+    return faust.SSLCredentials(cluster.tls) if cluster.tls else None
+
+
+async def follow_journal(
+    cluster: Cluster, folder: Path, position: Callable[[], int], handle: Callable[[int, bytes], Awaitable[None]]
+) -> None:
+    """Pass each record from offset `position()` on to `handle`, in order, until cancelled or something raises."""
+    app = _App(
+        f"{cluster.settings.prefix}.journal.{uuid.uuid4().hex}",  # a group of its own, which commits nothing
+        broker=[f"kafka://{server}" for server in cluster.servers],
+        broker_credentials=_credentials(cluster),
+        broker_client_id=cluster.settings.prefix,
+        broker_max_poll_records=16,
+        stream_buffer_maxsize=16,
+        stream_wait_empty=False,
+        datadir=folder,
+        topic_allow_declare=False,
+        topic_disable_leader=True,
+        agent_supervisor=mode.CrashingSupervisor,
+        web_enabled=False,
+        loop=asyncio.get_running_loop(),
+    )
+    app.transport = _transport(app, position)
+    failures: asyncio.Queue[Exception] = asyncio.Queue()
+
+    @app.agent(app.topic(cluster.journal, key_serializer="raw", value_serializer="raw", acks=False))
+    async def apply_entries(stream: faust.StreamT) -> None:
+        async for event in stream.events():
+            offset, expected = event.message.offset, position()
+            if event.message.partition != 0 or offset < expected or not failures.empty():
+                continue
+            try:
+                if offset > expected:
+                    raise Reconnect(f"the journal went on at offset {offset}, not {expected}")
+                await handle(offset, event.message.value or b"")
+            except Exception as error:  # left to Faust, it would be logged and the record passed over
+                failures.put_nowait(error)
+
+    async def run() -> None:
+        try:
+            await app.start()
+            await app.wait_until_stopped()
+            failures.put_nowait(Reconnect(f"the journal's consumer stopped: {app.crash_reason!r}"))
+        except Exception as error:
+            failures.put_nowait(error)
+
+    running = asyncio.create_task(run())
+    try:
+        raise await failures.get()
+    finally:
+        running.cancel()
+        with contextlib.suppress(Exception):
+            await asyncio.wait_for(app.stop(), CLOSE_TIMEOUT)

@@ -1,0 +1,67 @@
+"""aiokafka's clients, opened with the cluster's settings and closed within a time limit."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from typing import Any, TypeVar
+
+import aiokafka.errors
+import kafka.errors
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+
+from hinrec_stream.errors import HinrecError
+from streams.kafka.cluster import Cluster
+
+CLOSE_TIMEOUT = 2.0
+Client = TypeVar("Client", AIOKafkaConsumer, AIOKafkaProducer)
+
+
+class Reconnect(Exception):
+    """The cluster is no longer as this connection found it."""
+
+
+class Expired(HinrecError):
+    """Records that the worker needs have left Kafka's retention."""
+
+
+# What a new connection may cure.
+TRANSIENT = (aiokafka.errors.KafkaError, kafka.errors.KafkaError, OSError, Reconnect)
+
+
+@contextlib.asynccontextmanager
+async def _opened(client: Client) -> AsyncIterator[Client]:
+    try:
+        await client.start()
+        yield client
+    finally:
+        # With the broker away, a client waits for ever to deliver what it holds.
+        try:
+            await asyncio.wait_for(client.stop(), CLOSE_TIMEOUT)
+        except TRANSIENT:
+            await (client.client if isinstance(client, AIOKafkaProducer) else client._client).close()
+
+
+def consumer(cluster: Cluster, **options: Any) -> contextlib.AbstractAsyncContextManager[AIOKafkaConsumer]:
+    defaults = {"enable_auto_commit": False, "auto_offset_reset": "none", "isolation_level": "read_committed"}
+    return _opened(AIOKafkaConsumer(**cluster.options | defaults | options))
+
+
+def producer(cluster: Cluster) -> contextlib.AbstractAsyncContextManager[AIOKafkaProducer]:
+    return _opened(AIOKafkaProducer(**cluster.options, acks="all", enable_idempotence=True, max_batch_size=1 << 18))
+
+
+async def read_records(cluster: Cluster, topic: str, offsets: tuple[int, ...]) -> list[bytes]:
+    """Return the values at these offsets of the topic's first partition."""
+    partition, values = TopicPartition(topic, 0), []
+    async with consumer(cluster, fetch_max_wait_ms=10) as client:
+        client.assign([partition])
+        for offset in offsets:
+            client.seek(partition, offset)
+            try:
+                values.append((await client.getone()).value)
+            except aiokafka.errors.OffsetOutOfRangeError:
+                raise Expired(
+                    f"record {offset} of {topic} has left Kafka's retention; start from `hinrec snapshot` of a "
+                    "running worker"
+                ) from None
+    return values

@@ -1,0 +1,33 @@
+"""The limits of one HTTP body or Kafka record."""
+
+from collections.abc import Iterator, Sequence
+
+from hinrec_stream.events import Event, Refusal, parse_lines, to_json_lines
+from streams.service.status import TooLarge
+
+MAX_PAYLOAD = 32 << 20
+MAX_LINES = 500_000
+RECORD_BYTES = 900_000  # what we write stays within a broker's default limit
+
+
+def parse_payload(payload: bytes, arrival: float) -> tuple[list[Event], list[Refusal]]:
+    """Validate live input, or raise `TooLarge`."""
+    if len(payload) > MAX_LINES:
+        if len(payload) > MAX_PAYLOAD:
+            raise TooLarge(f"a payload holds at most {MAX_PAYLOAD >> 20} MiB, and this one has {len(payload):,} bytes")
+        if payload.count(b"\n") > MAX_LINES:
+            raise TooLarge(f"a payload holds at most {MAX_LINES:,} lines")
+    events, refusals = parse_lines(payload, arrival)
+    if len(events) > MAX_LINES + 1:
+        raise TooLarge(f"a payload holds at most {MAX_LINES:,} events")
+    return events, refusals
+
+
+def to_payloads(events: Sequence[Event]) -> Iterator[bytes]:
+    """Write events as JSON Lines, in as many parts as Kafka needs."""
+    payload = to_json_lines(events)
+    start = 0
+    while start < len(payload):
+        end = payload.rfind(b"\n", start, start + RECORD_BYTES) + 1 or payload.index(b"\n", start) + 1
+        yield payload[start : end - 1]
+        start = end

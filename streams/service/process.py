@@ -1,0 +1,38 @@
+"""A service as a process: its web server, its signals and its garbage collector."""
+
+import asyncio
+import gc
+import logging
+import signal
+
+from streams.service.base import Service
+from streams.service.embedded import EmbeddedService
+from streams.settings import ServiceSettings
+from streams.web import serving
+
+log = logging.getLogger(__name__)
+
+
+def run_service(
+    settings: ServiceSettings, state: str, start_at: float | None, port: int | None, host: str | None
+) -> None:
+    """Return after SIGTERM or SIGINT and a last checkpoint, or raise what stopped the service."""
+    kind: type[Service] = EmbeddedService
+    if settings.kafka.broker:
+        from streams.kafka.worker import KafkaWorker
+
+        kind = KafkaWorker
+    asyncio.run(_serve(kind(settings, state, start_at), port, host))
+
+
+async def _serve(service: Service, port: int | None, host: str | None) -> None:
+    async with service:
+        stop = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        # Intake makes short-lived objects by the million, and each full collection would walk all of numba's too.
+        gc.freeze()
+        gc.set_threshold(50_000)
+        async with serving(service, port, host) as url:
+            log.info("serving on %s", url, extra={"mode": service.mode})
+            await asyncio.wait([service.running, asyncio.create_task(stop.wait())], return_when=asyncio.FIRST_COMPLETED)

@@ -1,0 +1,171 @@
+"""An engine, and how far through a journal it has come."""
+
+import logging
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from hinrec_stream.batch import Batch
+from hinrec_stream.engine import Engine
+from hinrec_stream.errors import HinrecError
+from hinrec_stream.events import Refusal
+from hinrec_stream.settings import Settings
+from hinrec_stream.storage import Checkpoint, frozen, read_checkpoint
+from streams.service import entries
+from streams.service.entries import Entry, Events, Origin, Sources, Tick, Trained
+from streams.service.local_journal import LocalJournal
+from streams.service.tensors import from_bytes
+
+LOCAL = "local"
+STEP = 2048  # events applied between two pauses
+CURRENT_WITHIN = 300.0  # seconds by which an event may precede its arrival and still not be history
+
+log = logging.getLogger(__name__)
+
+
+class WrongState(HinrecError):
+    """A state folder that cannot continue with this journal, or from this time."""
+
+
+class Position(msgspec.Struct):
+    """What a checkpoint stores beside the engine."""
+
+    until: float | None = None  # where `hinrec replay` stopped
+    journal: str | None = None  # LOCAL, or the id of a journal topic
+    offset: int = 0  # of the next entry
+    start_at: float = 0.0
+    marks: dict[str, dict[int, int]] = {}  # by topic id and partition: events before this place have been applied
+    current: bool = False  # whether the latest events were current when they came
+    round: int = 0  # jobs finished
+
+
+class Step(NamedTuple):
+    """Part of an entry, once applied. The `line` of a refusal counts the events of the whole entry."""
+
+    batch: Batch
+    refusals: list[Refusal]
+    skipped: int
+
+
+def moment(ts: float) -> str:
+    return datetime.fromtimestamp(ts, UTC).isoformat().replace("+00:00", "Z")
+
+
+class Replica:
+    def __init__(self, settings: Settings, checkpoint: Checkpoint | None) -> None:
+        if checkpoint:
+            self.engine = Engine.restore(settings, checkpoint.arrays, inline_jobs=False)
+            self.position = msgspec.convert(checkpoint.position, Position, str_keys=True)
+        else:
+            self.engine, self.position = Engine(settings, inline_jobs=False), Position()
+        self._midway = False
+
+    def check_whole(self) -> None:
+        """Refuse to go on from half an entry: saved like that, its events would count twice after a restart."""
+        if self._midway:
+            raise HinrecError("an entry of the journal could not be applied; a restart resumes from the checkpoint")
+
+    def stored_position(self) -> dict[str, Any]:
+        return msgspec.to_builtins(self.position, str_keys=True)
+
+    def origin(self, start_at: float | None) -> Origin:
+        """Describe this state, as the first entry of a new journal."""
+        until = self.position.until if self.position.journal is None else None
+        if start_at is None:
+            start_at = until or self.position.start_at
+        elif until is not None and start_at != until:
+            raise WrongState(
+                f"this state was replayed until {moment(until)}, so --start-at {moment(start_at)} would "
+                + ("miss events" if start_at > until else "count events twice")
+            )
+        if start_at and self.position.journal is None and self.engine.events and self.engine.clock >= start_at:
+            log.warning("this state holds events from %s on, which count twice if sent again", moment(start_at))
+        return Origin(self.engine.events, float(self.engine.clock), start_at)
+
+    def join(self, journal: str, origin: Origin) -> None:
+        """Follow another journal from its start, which must build on this very state."""
+        if (origin.events, origin.clock) != (self.engine.events, self.engine.clock):
+            raise WrongState(
+                f"the journal builds on a state of {origin.events:,} events, and this folder holds another, of "
+                f"{self.engine.events:,}; start from `hinrec snapshot` of a worker that follows this journal"
+                + ("" if origin.events else ", from an empty folder, or under another kafka.prefix")
+            )
+        if self.position.journal not in (None, journal):
+            log.warning(
+                "this state followed the journal %s, and now begins the journal %s", self.position.journal, journal
+            )
+        self.position.journal, self.position.offset, self.position.start_at = journal, 1, origin.start_at
+
+    def check_start(self, start_at: float | None) -> None:
+        if start_at is not None and start_at != self.position.start_at:
+            began = f"with --start-at {moment(self.position.start_at)}" if self.position.start_at else "without one"
+            raise WrongState(f"--start-at cannot change once a journal has begun, and this one began {began}")
+
+    def recover(self, journal: LocalJournal) -> None:
+        """Apply what the local journal holds beyond the checkpoint."""
+        for offset, raw in journal.read(self.position.offset if self.position.journal == LOCAL else 0):
+            entry = entries.decode(raw)
+            if offset == 0 and isinstance(entry, Origin):
+                self.join(LOCAL, entry)
+            else:
+                for _ in self.apply(entry):
+                    pass
+
+    def apply(self, entry: Entry) -> Iterator[Step]:
+        """Apply the next entry, pausing now and then. Engine and position agree only once this is exhausted."""
+        self.check_whole()
+        self._midway = True
+        match entry:
+            case Events():
+                yield from self._apply_events(entry)
+            case Tick():
+                self.engine.tick(entry.ts)
+            case Trained() if entry.round == self.position.round:
+                self._finish_job(entry)
+        self.position.offset += 1
+        self._midway = False
+
+    def _apply_events(self, entry: Events) -> Iterator[Step]:
+        batch = Batch.from_bytes(entry.batch)
+        new = np.flatnonzero(self._unseen(entry.sources)) if entry.sources else np.arange(len(batch))
+        for start in range(0, len(new), STEP):
+            part = new[start : start + STEP]
+            rows = part[batch.ts[part] >= self.position.start_at]
+            step = batch if len(rows) == len(batch) else batch.take(rows)
+            refusals = self.engine.apply(step) if len(step) else []
+            yield Step(step, [r._replace(line=int(rows[r.line - 1]) + 1) for r in refusals], len(part) - len(rows))
+        if len(new):
+            self.position.current = bool(entry.arrival - batch.ts[new].max() < CURRENT_WITHIN)
+
+    def _unseen(self, sources: Sources) -> np.ndarray:
+        """Select the events that no earlier entry held: after a rebalance, two workers journal overlapping ranges."""
+        marks = self.position.marks.setdefault(sources.topic, {})
+        partitions, places = sources.unpack()
+        before = np.array([marks.get(partition, 0) for partition in range(max(sources.through) + 1)])
+        for partition, place in sources.through.items():
+            marks[partition] = max(place, marks.get(partition, 0))
+        return places >= before[partitions]
+
+    def _finish_job(self, entry: Trained) -> None:
+        self.position.round += 1
+        failure = entry.failure
+        if failure is None:
+            try:
+                self.engine.activate(entry.job, from_bytes(entry.model))
+            except HinrecError as error:
+                failure = str(error)
+        if failure is not None:
+            log.error("the job %s failed, and its last good model stays: %s", entry.job, failure)
+            self.engine.job_failed(entry.job, failure)
+
+
+def read_state(folder: str | Path, settings: Settings) -> tuple[Engine, dict[str, Any]]:
+    """Return the engine and position of a state folder, its local journal included. A service may be running on it."""
+    with frozen(folder):
+        replica = Replica(settings, read_checkpoint(folder))
+        replica.recover(LocalJournal(Path(folder)))
+    return replica.engine, replica.stored_position()
