@@ -32,7 +32,7 @@ _LENGTH_DAMPING = 0.25
 _TOPICAL = 0.3
 _ASSOCIATION = 0.5
 _STRONGEST_ASSOCIATION = 2.0
-_FEELING = 1.0  # the least valence of a word of feeling
+_FEELING, _CHINESE_FEELING = 1.0, 1.8  # the least valence of a word of feeling
 _MERE_HINTS = 0.45  # the most log-odds that a text without one can earn
 
 
@@ -60,11 +60,11 @@ def log_odds(tokens: list[str]) -> float:
                 total *= _BEFORE_CONTRAST
         else:
             value = valence(token)
+        felt = felt or (abs(value) >= _FEELING and (abs(value) >= _CHINESE_FEELING or not is_han(token)))
         if position <= negated_until and token[0].isalpha() and token not in NEGATIONS:
             value = _negated(value)
         last = value * _BLAME if value < 0 else value
         total += last
-        felt = felt or abs(value) >= _FEELING
     odds = total / (1 + len(tokens)) ** _LENGTH_DAMPING
     return NEUTRAL + (odds if felt else _MERE_HINTS * math.tanh(odds / _MERE_HINTS))
 

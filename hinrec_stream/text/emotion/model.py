@@ -43,7 +43,7 @@ class EmotionModel:
             return prior
         model, sequences = self._model, self._vocabulary.encode(texts)
         correction = lstm.run(*sequences, ratings, model["vectors"], model["gates"], model["head"])
-        correction += ngrams.score(texts, model["ngrams"])
+        correction += ngrams.score(texts, model["ngrams"]) + model["lexicon"] * prior
         correction *= familiarity(sequences)
         return (prior + correction.clip(-model["limit"], model["limit"])).tolist()
 

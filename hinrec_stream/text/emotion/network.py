@@ -11,9 +11,10 @@ from torch.optim.adam import adam
 from hinrec_stream.text.emotion.vocabulary import UNKNOWN, Sequences
 
 _BATCH = 64
+_FEWEST_BATCHES = 40  # in an epoch, so that a small file is learnt too
 _RATE = 0.004
-_DROPOUT = 0.4
-_WORD_DROPOUT = 0.2
+_DROPOUT = 0.2
+_WORD_DROPOUT = 0.1
 
 
 class Network(nn.Module):
@@ -21,7 +22,7 @@ class Network(nn.Module):
 
     def __init__(self, vectors: np.ndarray, hidden: int) -> None:
         super().__init__()
-        self.vectors = nn.Parameter(torch.tensor(vectors))
+        self.vectors = torch.tensor(vectors)  # fixed: tuning them overfits
         self.lstm = nn.LSTM(vectors.shape[1] + 1, hidden, batch_first=True)
         self.head = nn.Linear(hidden + 1, 1)
         self.dropout = nn.Dropout(_DROPOUT)
@@ -31,7 +32,7 @@ class Network(nn.Module):
     def forward(self, rows: Tensor, valences: Tensor, real: Tensor, ratings: Tensor) -> Tensor:
         if self.training:
             rows = rows.masked_fill(torch.rand(rows.shape) < _WORD_DROPOUT, UNKNOWN)
-        words = self.dropout(nn.functional.embedding(rows, self.vectors))
+        words = self.dropout(self.vectors[rows])
         outputs, _ = self.lstm(torch.cat([words, valences[..., None]], dim=2))
         peak = outputs.masked_fill(~real[..., None], -1).max(dim=1).values
         return self.head(torch.cat([self.dropout(peak), ratings[:, None]], dim=1))[:, 0]
@@ -42,7 +43,7 @@ class Network(nn.Module):
         bias = state["lstm.bias_ih_l0"] + state["lstm.bias_hh_l0"]
         gates = np.vstack([state["lstm.weight_hh_l0"].T, state["lstm.weight_ih_l0"].T, bias])
         head = np.append(state["head.weight"], state["head.bias"])
-        return {"vectors": state["vectors"], "gates": np.ascontiguousarray(gates), "head": head}
+        return {"vectors": self.vectors.numpy(), "gates": np.ascontiguousarray(gates), "head": head}
 
 
 def pad(texts: Sequences, chosen: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
@@ -82,10 +83,11 @@ def fit(
 
 def _batches(lengths: np.ndarray, epochs: int, random: np.random.Generator) -> Iterator[np.ndarray]:
     """Texts of about one length go together, so that little time goes on padding."""
+    size = min(_BATCH, 1 + len(lengths) // _FEWEST_BATCHES)
     for _ in range(epochs):
         order = np.argsort(lengths * random.uniform(0.8, 1.2, len(lengths)))
-        for start in random.permutation(np.arange(0, len(order), _BATCH)):
-            yield order[start : start + _BATCH]
+        for start in random.permutation(np.arange(0, len(order), size)):
+            yield order[start : start + size]
 
 
 @contextmanager

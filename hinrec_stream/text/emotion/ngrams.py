@@ -5,7 +5,7 @@ import numpy as np
 from hinrec_stream.compiled import allocating_kernel
 
 LONGEST = 5  # characters, the spaces between tokens included
-_PENALTY = 0.15  # on squared weights, against the summed loss
+_PENALTY = 0.1  # on squared weights, against the summed loss
 
 
 def score(texts: list[list[str]], weights: np.ndarray) -> np.ndarray:

@@ -54,6 +54,7 @@ def _is_sound(model: Model) -> bool:
             "gates": (hidden + dimensions + 2, 4 * hidden),
             "head": (hidden + 2,),
             "ngrams": (max(buckets, 1) + 1,),
+            "lexicon": (1,),
             "limit": (1,),
         }
         return all(

@@ -18,10 +18,11 @@ _RECIPE = Recipe(
     epochs=2,
     hidden=16,
     dimensions=16,
-    words=8_000,
+    words=4_000,
     skip_gram_tokens=150_000,
     buckets=1 << 18,
     ngram_steps=20,
+    reweigh_lexicon=False,
     strength=0.5,
     limit=1.5,
 )

@@ -16,7 +16,7 @@ from hinrec_stream.text.tokens import tokens
 class Recipe:
     """A model's size, and the work spent on it."""
 
-    epochs: int = 6
+    epochs: int = 8
     hidden: int = 64
     dimensions: int = 64
     words: int = 30_000
@@ -24,11 +24,13 @@ class Recipe:
     buckets: int = 1 << 20
     ngram_steps: int = 60
     lstm_share: float = 0.5  # of the correction; the n-gram model has the rest
+    reweigh_lexicon: bool = True  # whether the labels may overrule the lexicon as a whole
     strength: float = 1.0  # how much of the learnt correction is applied
     limit: float = 30.0  # the most that it moves the lexicon's log-odds
 
 
 DEFAULT = Recipe()
+_LEXICON_SHARE = 0.65  # of its weight when alone, since the learners find part of what it knows
 
 
 def train(
@@ -68,6 +70,8 @@ def fit(
     # Each class weighs the same, so that a text with no sign of either stays near even odds.
     importance = 0.5 / np.where(truth, truth.mean(), 1 - truth.mean())
     prior = np.array([lexicon.log_odds(text) for text in texts])
+    slope = _LEXICON_SHARE * _slope(prior, truth, importance)
+    prior *= slope
     corpus = unlabelled + texts
     vocabulary = Vocabulary.of(corpus, recipe.words)
     vectors = word_vectors(corpus, vocabulary.words, recipe.dimensions, recipe.skip_gram_tokens, seed)
@@ -83,5 +87,14 @@ def fit(
         "ngrams": runs * (1 - recipe.lstm_share) * recipe.strength,
         "words": np.frombuffer(" ".join(vocabulary.words).encode(), np.uint8).copy(),
         "idf": vocabulary.idf,
+        "lexicon": np.array([slope - 1 if recipe.reweigh_lexicon else 0], np.float32),
         "limit": np.array([recipe.limit], np.float32),
     }
+
+
+def _slope(odds: np.ndarray, labels: np.ndarray, importance: np.ndarray) -> float:
+    """The factor that makes the lexicon's log-odds fit the labels best."""
+    from scipy.optimize import minimize_scalar
+
+    against = np.where(labels, -odds, odds)
+    return float(minimize_scalar(lambda slope: importance @ np.logaddexp(0, slope * against), bounds=(-1.5, 1.5)).x)
