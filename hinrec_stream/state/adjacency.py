@@ -70,3 +70,8 @@ def list_of(edge: Any) -> int:
     if edge.kind <= HIDE and edge.state != AGED:
         return ENGAGED
     return FOLLOWING if edge.kind == FOLLOW else MARKED
+
+
+def view(pool: Any, entries: Any) -> Any:
+    """Return a list's entries as an array, for use outside kernels."""
+    return pool[entries[START] : entries[START] + entries[SIZE]]

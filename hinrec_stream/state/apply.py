@@ -155,14 +155,14 @@ def _apply(t: Tables, b: Columns, i: int, user: int, post: int, other: int) -> N
 
 
 @kernel
-def apply_events(t: Tables, b: Columns, start: int, stop: int, resume: bool) -> tuple[int, int, int]:
-    """Apply events from `start` up to `stop`, and return where it stopped.
+def apply_events(t: Tables, b: Columns, start: int, resume: bool) -> tuple[int, int, int]:
+    """Apply events from `start` on, and return where it stopped.
 
     It stops early before an engagement that `blend` should learn from, and then returns its user and post too.
     Go on from there with `resume`.
     """
     h = t.header[0]
-    for i in range(start, stop):
+    for i in range(start, len(b.kind)):
         _look_ahead(t, b, i)
         event_key = _event_key(b, i)
         if event_key != 0 and contains(t.index, EVENT_SPACE, t.event_ids, event_key):
@@ -190,4 +190,4 @@ def apply_events(t: Tables, b: Columns, start: int, stop: int, resume: bool) -> 
         h.events += 1
         h.clock = max(h.clock, ts)
         _apply(t, b, i, user, post, other)
-    return stop, NONE, NONE
+    return len(b.kind), NONE, NONE

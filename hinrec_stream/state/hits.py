@@ -79,6 +79,7 @@ def refresh(t: Tables) -> None:
         rounds = min(max(_EDGE_VISITS // max(header["edges"], 1), _FEWEST_ROUNDS), _MOST_ROUNDS)
         hubs, authorities, header["singular_value"] = iterate(t, rounds, 1e-3, warm=True)
         t.hubs[: len(hubs)], t.authorities[: len(authorities)] = hubs, authorities
+        header["top_hub"], header["top_authority"] = hubs.max(initial=0) or 1, authorities.max(initial=0) or 1
         header["next_hits"] = header["events"] + max(header["edges"], header["users"], header["posts"]) // _CHANGE
 
 

@@ -78,6 +78,8 @@ HEADER = record(
     next_upkeep="i8",
     next_hits="i8",
     singular_value="f8",
+    top_authority="f8",
+    top_hub="f8",
     # The sample that `blend` learns from.
     examples="i8",
     example_credit="f8",

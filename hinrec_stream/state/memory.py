@@ -46,6 +46,7 @@ def _new_index(entries: int) -> np.ndarray:
 def _new_header() -> np.ndarray:
     header = np.zeros(1, layout.HEADER)
     header["heap"] = heap.WORD
+    header["top_authority"] = header["top_hub"] = 1
     header["board_keys"], header["board_posts"] = -np.inf, layout.NONE
     return header
 
@@ -83,7 +84,7 @@ class State:
             stale=np.zeros(0, np.int32),
             **arrays,
         )
-        self._runtime = self.tables.runtime[0]
+        self.runtime = self.tables.runtime[0]
         self._spare_events = self._spare_bytes = 0
         if stored:
             self.rebuild()
@@ -102,7 +103,7 @@ class State:
         self._spare_bytes -= text_bytes
 
     def _make_room(self, events: int, text_bytes: int) -> None:
-        header, runtime = self.header, self._runtime
+        header, runtime = self.header, self.runtime
         if header["edges"] + events > _MOST_EDGES:
             raise HinrecError(f"the state is full: it holds at most {_MOST_EDGES:,} engagements, marks and follows")
         self.grow(users=2 * events, posts=events, edges=events, heap=text_bytes + 6 * heap.OVERHEAD * events)

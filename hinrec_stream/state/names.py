@@ -98,24 +98,30 @@ def intern_post(t: Tables, key: int, data: Any, start: int, end: int) -> int:
 
 
 @kernel
-def _find_all(index: Any, heap: Any, rows: Any, space: int, data: Any, offsets: Any, found: Any) -> None:
-    for i in range(len(found)):
-        start, end = offsets[i], offsets[i + 1]
-        found[i] = find(index, heap, rows, space, key_of(data, start, end), data, start, end)
-
-
-@kernel
 def _find_keys(index: Any, heap: Any, rows: Any, space: int, keys: Any, found: Any) -> None:
     for i in range(len(found)):
         found[i] = find_key(index, heap, rows, space, keys[i])
 
 
-def rows_of(t: Tables, space: int, ids: Sequence[str]) -> np.ndarray:
-    """Return the row of each user or post id, or NONE."""
-    found = np.empty(len(ids), np.int64)
-    if len(ids):
-        _find_all(t.index, t.heap, t.users if space == USER_SPACE else t.posts, space, *pack_strings(ids), found)
-    return found
+@kernel
+def _find_one(index: Any, heap: Any, rows: Any, space: int, data: Any) -> int:
+    return find(index, heap, rows, space, key_of(data, 0, len(data)), data, 0, len(data))
+
+
+def row_of(t: Tables, space: int, name: str) -> int:
+    """Return the row of a user or post id, or NONE."""
+    data = np.frombuffer(name.encode(errors="surrogatepass"), np.uint8)
+    return _find_one(t.index, t.heap, t.users if space == USER_SPACE else t.posts, space, data)
+
+
+@kernel
+def _is_gone(t: Tables, space: int, key: int) -> bool:
+    return is_gone(t, space, key)
+
+
+def is_buried(t: Tables, space: int, name: str) -> bool:
+    """Tell whether an id was deleted and has since lost its row."""
+    return _is_gone(t, space, keys_of([name]).view(np.int64)[0])
 
 
 def rows_of_keys(t: Tables, space: int, keys: np.ndarray) -> np.ndarray:

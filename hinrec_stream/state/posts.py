@@ -35,7 +35,7 @@ def language_code(data: Any, start: int, end: int) -> int:
 
 @inner
 def claim(t: Tables, post: int, author: int, ts: float, announces: bool) -> None:
-    """The author is the user of the earliest `post` event or, until one comes, the earliest that an engagement names."""
+    """The author is the user of the earliest `post` event or, until one comes, the earliest an engagement names."""
     row, detail = t.posts[post], t.details[post]
     announced = row.flags & ANNOUNCED != 0
     earlier = row.author == NONE or ts < detail.author_ts

@@ -121,7 +121,9 @@ def _remember_gone(state: State, space: int, keys: np.ndarray) -> None:
     before = state.header["gone"]
     _bury(state.tables.header, state.tables.gone, space, keys)
     gone = state.tables.gone
-    new = np.setdiff1d(gone[before : state.header["gone"]], gone[:before])  # a late event gives a deleted id a row again
+    new = np.setdiff1d(
+        gone[before : state.header["gone"]], gone[:before]
+    )  # a late event gives a deleted id a row again
     gone[before : before + len(new)] = new
     state.header["gone"] = before + len(new)
 
@@ -166,8 +168,8 @@ def _forget_users(state: State, in_use: np.ndarray) -> None:
     header["free_user"] = 0
 
 
-def keep_bounded(state: State, capacity: Capacity) -> None:
-    """Sweep if a capacity has been passed, and compact the strings if they have doubled."""
+def keep_bounded(state: State, capacity: Capacity) -> bool:
+    """Sweep if a capacity has been passed, and tell whether it was. Compact the strings if they have doubled."""
     header = state.header
     limits = {"engagements": capacity.engagements, "marks": capacity.seen, "live_posts": capacity.posts}
     over = any(header[count] > limit + limit // _SLACK for count, limit in limits.items())
@@ -183,3 +185,4 @@ def keep_bounded(state: State, capacity: Capacity) -> None:
         state.rebuild()
     if over or header["heap"] > 2 * header["heap_kept"] + _HEAP_SLACK:
         state.compact_heap()
+    return over

@@ -1,0 +1,89 @@
+"""When jobs run: at event counts spaced geometrically up to a cap, and early when quality drifts down."""
+
+from collections.abc import Mapping
+
+import msgspec
+import numpy as np
+
+from hinrec_stream.jobs.training import JOBS
+from hinrec_stream.ranking.learner import RECENT
+from hinrec_stream.settings import Jobs
+
+_WORTH_TESTING = 0.05  # the fall in NDCG, between halves of the recent examples, at which the detector is asked
+
+
+class JobStatus(msgspec.Struct):
+    due: bool = False
+    runs: int = 0
+    failures: int = 0
+    trained_at: int | None = None  # `events` when the model in use was activated
+    error: str | None = None  # of the latest run
+
+
+class _Stored(msgspec.Struct):
+    jobs: dict[str, JobStatus]
+    last_round: int = 0
+    checked: int = 0
+    drifts: int = 0
+
+
+def has_fallen(gains: np.ndarray) -> bool:
+    """Tell whether river's ADWIN finds that these gains, oldest first, have dropped."""
+    half = len(gains) // 2
+    if half == 0 or gains[:half].mean() - gains[half:].mean() < _WORTH_TESTING:
+        return False
+    from river.drift import ADWIN
+
+    detector = ADWIN(delta=0.01)
+    for gain in gains.tolist():
+        before = detector.estimation
+        detector.update(gain)
+        if detector.drift_detected and detector.estimation < before:
+            return True
+    return False
+
+
+class Schedule:
+    def __init__(self, settings: Jobs, stored: Mapping[str, np.ndarray] | None = None) -> None:
+        self._settings = settings
+        self._state = _Stored({job: JobStatus() for job in JOBS})
+        if stored:
+            self._state = msgspec.json.decode(stored["schedule"].tobytes(), type=_Stored)
+        self.jobs = self._state.jobs
+
+    def export(self) -> dict[str, np.ndarray]:
+        return {"schedule": np.frombuffer(bytearray(msgspec.json.encode(self._state)), np.uint8)}
+
+    @property
+    def drifts(self) -> int:
+        """How many rounds were started early."""
+        return self._state.drifts
+
+    def advance(self, events: int, scored: int, gains: np.ndarray) -> None:
+        """Start a round of all jobs if it is time. `gains` are the latest of `scored` examples'."""
+        state, settings = self._state, self._settings
+        if not settings.enabled:
+            return
+        gap = max(min(state.last_round * (settings.growth - 1), settings.longest_gap), settings.first)
+        waited = events - state.last_round
+        drifted = False
+        # A stream that drifts all the time gets at most four times the rounds.
+        if gap / 4 <= waited < gap and scored >= state.checked + RECENT // 2:
+            state.checked = scored
+            drifted = has_fallen(gains)
+        if drifted or waited >= gap:
+            state.last_round = events
+            state.drifts += drifted
+            for status in self.jobs.values():
+                status.due = True
+
+    def due(self) -> str | None:
+        return next((job for job in JOBS if self.jobs[job].due), None)
+
+    def finish(self, job: str, trained_at: int | None = None, error: str | None = None) -> None:
+        status = self.jobs[job]
+        status.due, status.error = False, error
+        status.runs += 1
+        status.failures += error is not None
+        if trained_at is not None:
+            status.trained_at = trained_at

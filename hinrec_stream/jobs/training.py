@@ -1,0 +1,25 @@
+"""Running a job. A live driver calls `train` in a child process; replay calls it in line."""
+
+import numpy as np
+
+from hinrec_stream.batch import unpack_strings
+from hinrec_stream.settings import Settings
+
+Arrays = dict[str, np.ndarray]
+
+# In the order they run: metapaths walk the new topics, and co-training reads the new vectors.
+JOBS = ("topics", "emotion", "metapaths", "cotraining")
+
+
+def train(job: str, snapshot: Arrays, settings: Settings) -> Arrays:
+    """Return the job's model, which is empty when the snapshot has too little to learn from."""
+    from hinrec_stream.jobs import content, cotraining, metapaths
+    from hinrec_stream.text import emotion
+
+    if not snapshot:
+        return {}
+    if job == "emotion":
+        texts = unpack_strings(snapshot["text_data"], snapshot["text_offsets"])
+        return emotion.refresh(texts, snapshot["ratings"], None, settings.jobs.seed)
+    trainers = {"topics": content, "metapaths": metapaths, "cotraining": cotraining}
+    return dict(trainers[job].train(snapshot, settings))

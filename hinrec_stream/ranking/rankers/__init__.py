@@ -1,0 +1,1 @@
+"""The rankers. Each scores the same filtered candidates, and says what lifted the chosen ones."""

@@ -1,0 +1,92 @@
+"""`hinrec replay`."""
+
+import contextlib
+import math
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+import click
+import msgspec
+
+from hinrec_stream.errors import HinrecError
+from hinrec_stream.events import seconds
+from hinrec_stream.formats import LogOptions, read_log, read_queries
+from hinrec_stream.lists import RANKERS, RankedList, RankerName, Request
+from streams.commands.logs import log_input
+from streams.commands.options import config_option
+from streams.settings import ServiceSettings
+
+if TYPE_CHECKING:
+    from hinrec_stream.batch import Batch
+    from hinrec_stream.storage import CheckpointStore
+
+
+def _before(batches: Iterable["Batch"], until: float) -> Iterator["Batch"]:
+    for batch in batches:
+        if len(batch) and batch.ts[-1] >= until:
+            yield batch.take(batch.ts < until)
+            return
+        yield batch
+
+
+@contextlib.contextmanager
+def _empty_store(folder: Path | None) -> Iterator["CheckpointStore | None"]:
+    if folder is None:
+        yield None
+        return
+    from hinrec_stream.storage import CheckpointStore
+
+    with CheckpointStore(folder) as store:
+        if store.load() is not None:
+            raise HinrecError(f"{folder} already holds a state; replay into a new folder")
+        yield store
+
+
+@click.command()
+@log_input
+@click.option("--out", type=click.File("wb", lazy=True), default="-", help="Write the lists here.")
+@click.option("--queries", metavar="FILE", help='Make one list for each {"user", "ts"} line, from earlier events only.')
+@click.option("--ranker", type=click.Choice(RANKERS), help="Rank with this one in place of the setting's.")
+@click.option("--state", type=click.Path(file_okay=False, path_type=Path), help="Leave a state that `run` starts from.")
+@click.option("--until", metavar="TIME", type=seconds, help="Apply only the events before this time.")
+@config_option
+def command(
+    paths: tuple[str, ...],
+    log_options: LogOptions,
+    out: IO[bytes],
+    queries: str | None,
+    ranker: RankerName | None,
+    state: Path | None,
+    until: float | None,
+    settings: ServiceSettings,
+) -> None:
+    """Run a log through the engine, and print lists: one for each query or, without any, each active user's last."""
+    from hinrec_stream.engine import Engine
+    from hinrec_stream.evaluation.replay import answer_queries
+
+    if out.name not in ("-", "<stdout>"):
+        target = Path(out.name).resolve()
+        if any(Path(path).resolve() == target for path in (*paths, queries or "-")):
+            raise HinrecError(f"--out would overwrite the input {out.name}")
+        if not target.parent.is_dir():
+            raise HinrecError(f"--out is in a folder that does not exist: {target.parent}")
+    asked = read_queries(queries) if queries else []
+    engine, request = Engine(settings), Request(ranker=ranker)
+    with _empty_store(state) as store:
+        batches = _before(read_log(paths, log_options), math.inf if until is None else until)
+        lists: Iterable[RankedList] = answer_queries(
+            engine, batches, asked, lambda user, ts: engine.recommend(user, request, ts)
+        )
+        if store:
+            store.save(engine.export(), {"until": until})
+    if not queries:
+        lists = (engine.recommend(user, request) for user in engine.active_users())
+    if (ranker or settings.feed.ranker) == "hin-trust" and not engine.models.topics:
+        click.echo("The log has too little text for topics, so hin-trust ranks by trust alone.", err=True)
+    encoder, count = msgspec.json.Encoder(), 0
+    out.write(b"")  # creates the file even when there is no list
+    for ranked in lists:
+        out.write(encoder.encode(ranked) + b"\n")
+        count += 1
+    click.echo(f"Replayed {engine.events:,} events and wrote {count:,} lists.", err=True)
