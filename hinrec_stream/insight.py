@@ -1,0 +1,121 @@
+"""The engine's state as an operator wants to see it. This shows private posts and actions, unlike a list's reasons."""
+
+from typing import Any, TypedDict
+
+import numpy as np
+
+from hinrec_stream import measures
+from hinrec_stream.engine import Engine
+from hinrec_stream.events import Kind
+from hinrec_stream.ranking.trust import PARTS
+from hinrec_stream.state import adjacency, heap, layout
+from hinrec_stream.state.layout import NONE, POST_SPACE
+from hinrec_stream.state.names import rows_of
+
+TRENDING_HALF_LIFE = 3  # the place in HALF_LIVES of three hours
+_NEIGHBOURS_COMPARED = 24
+
+
+class Post(TypedDict):
+    id: str
+    text: str
+    author: str | None
+    born: float
+
+
+class Topic(TypedDict):
+    topic: int
+    keywords: list[str]
+    share: float
+
+
+def _top(values: np.ndarray, limit: int) -> np.ndarray:
+    """Return the places of the largest values above zero, largest first."""
+    places = np.flatnonzero(values > 0)
+    if len(places) > limit:
+        places = places[np.argpartition(-values[places], limit)[:limit]]
+    return places[np.argsort(-values[places], kind="stable")]
+
+
+def _posts(engine: Engine, rows: np.ndarray) -> list[Post]:
+    t = engine.tables
+    posts = t.posts[rows]
+    authors = heap.read(t, np.where(posts["author"] == NONE, 0, t.users["name"][posts["author"]]))
+    columns = heap.read(t, posts["name"]), heap.read(t, t.details["text"][rows]), authors, posts["born"].tolist()
+    return [
+        Post(id=name, text=text, author=author or None, born=born)
+        for name, text, author, born in zip(*columns, strict=True)
+    ]
+
+
+def posts(engine: Engine, ids: list[str]) -> list[Post]:
+    """Describe the posts of a list that was just made."""
+    return _posts(engine, rows_of(engine.tables, POST_SPACE, ids))
+
+
+def _topics(engine: Engine, weights: np.ndarray, limit: int) -> list[Topic]:
+    content = engine.models.content
+    return [
+        Topic(topic=topic, keywords=content.keywords(topic), share=float(weights[topic] / weights.sum()))
+        for topic in _top(weights, limit).tolist()
+        if content
+    ]
+
+
+def _live(engine: Engine) -> np.ndarray:
+    """Tell for each post row whether it is in use, and neither deleted nor withheld."""
+    posts = engine.tables.posts[: engine.tables.header[0]["posts"]]
+    return (posts["name"] != 0) & (posts["flags"] & (layout.DELETED | layout.WITHHELD) == 0)
+
+
+def trending_topics(engine: Engine, limit: int) -> list[Topic]:
+    """Share out the decayed count of engagements among topics."""
+    t, rows = engine.tables, np.flatnonzero(_live(engine))
+    heat, last = t.posts["heat"][rows, TRENDING_HALF_LIFE], t.posts["last"][rows]
+    # As of the latest engagement: shares are the same at any later time, and cannot all round to zero.
+    heat = heat * np.exp2((last - last.max(initial=0)) / layout.HALF_LIVES[TRENDING_HALF_LIFE])
+    topics = t.topics[rows]
+    return _topics(engine, np.bincount(topics["ids"].ravel(), (topics["shares"] * heat[:, None]).ravel()), limit)
+
+
+def topic_interest(engine: Engine, user: str, limit: int) -> list[Topic]:
+    return _topics(engine, measures.topic_interest(engine, user), limit)
+
+
+def top_authorities(engine: Engine, limit: int) -> list[dict[str, Any]]:
+    live = _live(engine)
+    authorities = engine.tables.authorities[: len(live)] * live
+    rows = _top(authorities, limit)
+    return [
+        {"post": post, "authority": authority}
+        for post, authority in zip(_posts(engine, rows), authorities[rows].tolist(), strict=True)
+    ]
+
+
+def trusted_neighbours(engine: Engine, user: str, limit: int) -> list[dict[str, Any]]:
+    """Return the most trusted of the neighbours who shape the user's list, with the five parts of each trust."""
+    others = engine.neighbours(user, _NEIGHBOURS_COMPARED)
+    table = measures.trust(engine, user, others)
+    return [
+        {"user": others[i], "trust": table[i, -1].item(), "parts": dict(zip(PARTS, table[i].tolist(), strict=False))}
+        for i in _top(table[:, -1], limit).tolist()
+    ]
+
+
+def latest_actions(engine: Engine, user: str, limit: int) -> list[dict[str, Any]]:
+    """Return the user's latest engagements that still stand, newest first."""
+    t, row = engine.tables, engine.user_row(user)
+    if row == NONE:
+        return []
+    edges = t.edges[adjacency.view(t.pool, t.user_lists[row, layout.ENGAGED])[::-1][: 10 * limit]]
+    edges = edges[(edges["state"] == layout.ON) & (t.posts["flags"][edges["subject"]] & layout.DELETED == 0)][:limit]
+    return [
+        {"type": Kind(kind).name.lower(), "post": post}
+        for kind, post in zip(edges["kind"].tolist(), _posts(engine, edges["subject"]), strict=True)
+    ]
+
+
+def hit_rate(engine: Engine) -> float | None:
+    """Return the share of recently sampled engagements whose post `blend` had in its top 20 just before."""
+    gains = engine.pipeline.learner.recent_gains()
+    return float(np.mean(gains > 0)) if len(gains) else None

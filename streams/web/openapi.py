@@ -1,0 +1,84 @@
+"""The OpenAPI description, served at /openapi.json."""
+
+from importlib.metadata import version
+from typing import Any
+
+import msgspec
+
+from hinrec_stream.events import AnyEvent
+from hinrec_stream.lists import MAX_LIMIT, RANKERS, RankedList
+from streams.web.answers import Failure
+from streams.web.api import FILTERS, Asked, Receipt, Report
+
+_TYPES = {"event": AnyEvent, "list": RankedList, "asked": Asked, "receipt": Receipt, "report": Report, "error": Failure}
+
+
+def description() -> dict[str, Any]:
+    references, components = msgspec.json.schema_components(_TYPES.values(), "#/components/schemas/{name}")
+    schemas = dict(zip(_TYPES, references, strict=True))
+
+    def json_of(name: str, meaning: str) -> dict[str, Any]:
+        return {"description": meaning, "content": {"application/json": {"schema": schemas[name]}}}
+
+    def text_of(media_type: str, meaning: str) -> dict[str, Any]:
+        return {"description": meaning, "content": {media_type: {"schema": {"type": "string"}}}}
+
+    def operation(name: str, summary: str, tokens: list[str], responses: dict[int, Any], **more: Any) -> dict[str, Any]:
+        responses = responses | {403: json_of("error", "From another origin, or under a Host name with no token set.")}
+        if tokens:
+            responses[401] = json_of("error", "The token is missing or wrong.")
+        return {
+            "operationId": name,
+            "summary": summary,
+            "security": [*({token: []} for token in tokens), {}],
+            "responses": {str(status): response for status, response in sorted(responses.items())},
+            **more,
+        }
+
+    too_large, unavailable = json_of("error", "Past the size limit."), json_of("error", "Try again later.")
+    listed = {200: json_of("list", "Filtered as of now."), 400: json_of("error", "Invalid request."), 503: unavailable}
+    strings = {"type": "array", "items": {"type": "string"}}
+    query = [
+        {"name": "limit", "in": "query", "schema": {"type": "integer", "minimum": 1, "maximum": MAX_LIMIT}},
+        {"name": "ranker", "in": "query", "schema": {"enum": list(RANKERS)}},
+        *({"name": name, "in": "query", "schema": strings, "explode": False} for name in FILTERS),
+    ]
+
+    def lists(name: str, summary: str) -> dict[str, Any]:
+        body = json_of("asked", "The filters.")
+        return {
+            "get": operation(f"get{name}", summary, ["read"], listed, parameters=query),
+            "post": operation(f"query{name}", summary, ["read"], listed | {413: too_large}, requestBody=body),
+        }
+
+    def probe(name: str, summary: str) -> dict[str, Any]:
+        return {"get": operation(name, summary, [], {200: json_of("report", "Yes."), 503: json_of("report", "No.")})}
+
+    events = json_of("event", "One event, or many as JSON Lines. The content type is not looked at.")
+    events["content"]["application/x-ndjson"] = {"schema": {"type": "string"}}
+    receipts = {
+        200: json_of("receipt", "The accepted events are durable; refused lines are named."),
+        400: json_of("receipt", "Every line was refused."),
+        413: too_large,
+        503: unavailable,
+    }
+    scopes = ["read", "send", "dashboard"]
+    user = {"name": "user", "in": "path", "required": True, "schema": {"type": "string"}}
+    metrics, page = {200: text_of("text/plain", "Prometheus text.")}, {200: text_of("text/html", "The page.")}
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "hinrec-stream", "version": version("hinrec-stream")},
+        "paths": {
+            "/events": {"post": operation("sendEvents", "Send events", ["send"], receipts, requestBody=events)},
+            "/recommendations/{user}": {"parameters": [user], **lists("List", "A user's list")},
+            "/recommendations": lists("Trending", "The list for a visitor who is logged out"),
+            "/health": probe("health", "Is the service working?"),
+            "/ready": probe("ready", "Has the service caught up?"),
+            "/metrics": {"get": operation("metrics", "Metrics", scopes, metrics)},
+            "/": {"get": operation("dashboard", "The dashboard", ["dashboard"], page)},
+        },
+        "components": {
+            "schemas": components,
+            "securitySchemes": {scope: {"type": "http", "scheme": "bearer"} for scope in scopes},
+        },
+    }

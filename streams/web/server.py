@@ -1,0 +1,96 @@
+"""The routes, and the server that listens for them."""
+
+import contextlib
+import logging
+import os
+import time
+from collections.abc import AsyncIterator
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from hinrec_stream.errors import HinrecError
+from streams.service.base import Service
+from streams.web import openapi
+from streams.web.access import Guard, Scope, check_listening
+from streams.web.answers import answer, answer_error
+from streams.web.api import MAX_REQUEST, Api
+from streams.web.dashboard import Dashboard
+from streams.web.metrics import Metrics
+
+USER = r"{user:[\s\S]*}"  # ids are opaque, so they may hold slashes or line breaks
+SHUTDOWN_WAIT = 5.0
+
+
+async def _openapi(_: web.Request) -> web.Response:
+    return answer(openapi.description())
+
+
+def application(service: Service) -> web.Application:
+    api, dashboard, metrics = Api(service), Dashboard(service), Metrics(service)
+    guard = Guard(service.settings.http)
+    routes: list[tuple[str, str, Scope, Handler]] = [
+        ("POST", "/events", Scope.SEND, api.events),
+        ("GET", f"/recommendations/{USER}", Scope.READ, api.recommendations),
+        ("POST", f"/recommendations/{USER}", Scope.READ, api.recommendations_by_body),
+        ("GET", "/recommendations", Scope.READ, api.recommendations),
+        ("POST", "/recommendations", Scope.READ, api.recommendations_by_body),
+        ("GET", "/health", Scope.OPEN, api.health),
+        ("GET", "/ready", Scope.OPEN, api.ready),
+        ("GET", "/openapi.json", Scope.OPEN, _openapi),
+        ("GET", "/metrics", Scope.METRICS, metrics.scrape),
+        ("GET", "/", Scope.DASHBOARD, dashboard.file),
+        ("GET", "/static/{name}", Scope.DASHBOARD, dashboard.file),
+        ("GET", "/dashboard/overview", Scope.DASHBOARD, dashboard.overview),
+        ("GET", "/dashboard/user", Scope.DASHBOARD, dashboard.user),
+        ("GET", "/dashboard/why", Scope.DASHBOARD, dashboard.why),
+    ]
+
+    def guarded(path: str, scope: Scope, handler: Handler) -> Handler:
+        route = path.replace(USER, "{user}")
+
+        async def handle(request: web.Request) -> web.StreamResponse:
+            began = time.perf_counter()
+            try:
+                guard.check(request, scope)
+                response = await handler(request)
+            except Exception as error:
+                response = answer_error(error)
+            metrics.observe(route, response.status, time.perf_counter() - began)
+            return response
+
+        return handle
+
+    app = web.Application()
+    app.add_routes(web.route(method, path, guarded(path, scope, handler)) for method, path, scope, handler in routes)
+    app.cleanup_ctx.append(dashboard.sampling)
+    return app
+
+
+@contextlib.asynccontextmanager
+async def listening(app: web.Application, host: str, port: int) -> AsyncIterator[str]:
+    """Serve an application, and yield its URL."""
+    # aiohttp's own log quotes malformed requests, their tokens included, and any client can flood it.
+    quiet = logging.Logger("aiohttp.server", logging.CRITICAL)
+    runner = web.AppRunner(
+        app, access_log=None, logger=quiet, max_line_size=MAX_REQUEST, shutdown_timeout=SHUTDOWN_WAIT
+    )
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, host, port, backlog=1024).start()
+        except OSError as error:
+            cause = os.strerror(error.errno) if (error.errno or 0) > 0 else error
+            raise HinrecError(f"cannot listen on {host}, port {port}: {cause}; give another --port") from None
+        yield f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
+    finally:
+        await runner.cleanup()
+
+
+def serving(
+    service: Service, port: int | None = None, host: str | None = None
+) -> contextlib.AbstractAsyncContextManager[str]:
+    """Put a started service on HTTP, and yield its URL. None takes the value from the settings."""
+    http = service.settings.http
+    check_listening(service.settings, host)
+    return listening(application(service), http.host if host is None else host, http.port if port is None else port)
