@@ -102,7 +102,7 @@ class _Splitter:
     def split(self, block: Block, last: bool = False) -> Rows:
         lines = self._open + _lines(block)[max(0, self._header.line + 1 - block.line) :]
         delimiter, width = self._header.delimiter, self._width
-        rows: list[list[str]] = []
+        cells: list[str] = []  # row after row: keeping a list for each would keep the garbage collector busy
         numbers: list[int] = []
         refusals = list(block.refusals)
         done = 0
@@ -113,7 +113,7 @@ class _Splitter:
             try:
                 for row in reader:
                     if (len(row) == width or self._fit(row)) and any(row):
-                        rows.append(row)
+                        cells += row
                         numbers.append(self._line + done)
                     elif "".join(row).strip():
                         cause = f"the row has {len(row)} fields and the header {width}"
@@ -124,15 +124,14 @@ class _Splitter:
                     break
                 row = lines[done].rstrip("\n").split("\t")
                 if delimiter == "\t" and len(row) == width:  # most TSV writers do not quote
-                    rows.append(row)
+                    cells += row
                     numbers.append(self._line + done)
                 else:
                     cause = f"a quoted cell is not closed properly, or a cell is too long ({error})"
                     refusals.append(Refusal(self._line + done, cause, lines[done].strip()[:200]))
                 done += 1
         self._open, self._line = lines[done:], self._line + done
-        cells = zip(*rows, strict=True) if rows else [()] * width
-        return Rows(dict(zip(self._header.names, cells, strict=True)), numbers, refusals)
+        return Rows({name: cells[place::width] for place, name in enumerate(self._header.names)}, numbers, refusals)
 
     def _fit(self, row: list[str]) -> bool:
         """Add or drop empty cells at the row's end, if that is all that is wrong with it."""
