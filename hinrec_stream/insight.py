@@ -10,7 +10,7 @@ from hinrec_stream.events import Kind
 from hinrec_stream.ranking.trust import PARTS
 from hinrec_stream.state import adjacency, heap, layout
 from hinrec_stream.state.layout import NONE, POST_SPACE
-from hinrec_stream.state.names import rows_of
+from hinrec_stream.state.names import keys_of, rows_of_keys
 
 TRENDING_HALF_LIFE = 3  # the place in HALF_LIVES of three hours
 _NEIGHBOURS_COMPARED = 24
@@ -50,7 +50,7 @@ def _posts(engine: Engine, rows: np.ndarray) -> list[Post]:
 
 def posts(engine: Engine, ids: list[str]) -> list[Post]:
     """Describe the posts of a list that was just made."""
-    return _posts(engine, rows_of(engine.tables, POST_SPACE, ids))
+    return _posts(engine, rows_of_keys(engine.tables, POST_SPACE, keys_of(ids)))
 
 
 def _topics(engine: Engine, weights: np.ndarray, limit: int) -> list[Topic]:
