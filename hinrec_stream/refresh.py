@@ -1,6 +1,6 @@
 """Whose list to compute next, and whether it is worth sending. There is no clock here: the driver sets the pace."""
 
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import cycle, islice
 from typing import NamedTuple
@@ -16,13 +16,14 @@ from hinrec_stream.settings import Settings
 
 NEIGHBOURS = 10  # refreshed early after a user acts, and as many followers
 READERS = 1000  # followers refreshed early after a user posts
-MAX_WAITING = 4096  # hints for the background; the sweeps reach those that do not fit
+MAX_HINTS = 256  # the latest actors and authors whose surroundings come early; the sweeps reach the rest
 SWEEPS = (100, 1000, 10_000, None)  # each goes round so many of the latest users, at the same pace as the others
 MAX_SKIPS = 2000  # users that one call may pass over, as another worker's or up to date
 
 # In these events `user` may be a moderator, or the account acted upon: not someone who is reading a feed.
 _NOT_READING = np.zeros(256, bool)
-_NOT_READING[[Kind.WITHHOLD_POST, Kind.RESTORE_POST, Kind.SUSPEND_USER, Kind.RESTORE_USER, Kind.DELETE_USER]] = True
+_NOT_READING[[Kind.WITHHOLD_POST, Kind.RESTORE_POST, Kind.DELETE_POST]] = True
+_NOT_READING[[Kind.SUSPEND_USER, Kind.RESTORE_USER, Kind.DELETE_USER]] = True
 
 
 class Update(NamedTuple):
@@ -59,10 +60,11 @@ class Refresher:
         # Latest last, each with the version at which their list was last computed.
         self._active = OrderedDict.fromkeys(reversed(latest), -1)
         self._corrections, self._actors, self._once = Queue(), Queue(), Queue.fromkeys(latest)
-        self._acted, self._posted, self._nearby = Queue(), Queue(), Queue()
+        self._acted, self._posted = deque[str](maxlen=MAX_HINTS), deque[str](maxlen=MAX_HINTS)
         self._restrictions = engine.restrictions
         self._version = 0  # rises whenever lists may have changed
         self._settled = -1  # the version at which a whole sweep found nothing to do
+        self._searches = 0  # for neighbours, left in this call: each costs nearly as much as a list
         self._lanes = cycle([self._near_actors(), *map(self._sweep, SWEEPS)])
 
     @property
@@ -115,8 +117,8 @@ class Refresher:
             waiting.pop(user, None)
             if user in self._held:
                 self._corrections[user] = None
-        self._acted.add(actors[: MAX_WAITING - len(self._acted)])
-        self._posted.add(users[batch.kind == Kind.POST][: MAX_WAITING - len(self._posted)].tolist())
+        self._acted.extend(actors[-MAX_HINTS:])
+        self._posted.extend(users[batch.kind == Kind.POST].tolist())
 
     def take(self, limit: int, background: bool = True) -> list[Update]:
         """Compute up to `limit` lists, the most pressing first, and return those that changed."""
@@ -124,6 +126,7 @@ class Refresher:
             self._restrictions = self._engine.restrictions
             self._held.audit_again()
         self._corrections.add(self._held.audit(self._engine))
+        self._searches = 1 + limit // NEIGHBOURS
         candidates = islice(self._candidates(background), limit + MAX_SKIPS)
         users = islice((user for user in candidates if user and self._owns(user)), limit)
         return [update for user in users if (update := self._refresh(user))]
@@ -143,13 +146,15 @@ class Refresher:
 
     def _near_actors(self) -> Iterator[str]:
         engine = self._engine
+        readers, nearby = Queue(), Queue()
         while True:
-            if not self._nearby and self._posted:
-                self._nearby.add(engine.followers(self._posted.first(), READERS))
-            if not self._nearby and self._acted:
-                actor = self._acted.popitem()[0]
-                self._nearby.add(engine.neighbours(actor, NEIGHBOURS) + engine.followers(actor, NEIGHBOURS))
-            yield self._nearby.first() if self._nearby else ""
+            if not readers and self._posted:
+                readers.add(engine.followers(self._posted.pop(), READERS))
+            if not readers and not nearby and self._acted and self._searches:
+                self._searches -= 1
+                actor = self._acted.pop()
+                nearby.add(engine.neighbours(actor, NEIGHBOURS) + engine.followers(actor, NEIGHBOURS))
+            yield (readers or nearby).first() if readers or nearby else ""
 
     def _sweep(self, size: int | None) -> Iterator[str]:
         while True:

@@ -29,7 +29,7 @@ class Log(Section, frozen=True):
 
 
 class Running(Section, frozen=True):
-    state: Annotated[str, Meta(min_length=1, description="The state folder.")] = "state"
+    state: Annotated[str, Meta(min_length=1, description="The state folder.")] = "hinrec-state"
     checkpoint_interval: Annotated[float, Meta(gt=0, le=300, description="Least seconds between checkpoints.")] = 10
     tick_interval: Annotated[float, Meta(gt=0, description="Seconds between moves of an idle stream's clock.")] = 60
     stall_after: Annotated[float, Meta(gt=0, description="Seconds without progress after which /health fails.")] = 20

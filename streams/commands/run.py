@@ -13,7 +13,9 @@ from streams.settings import ServiceSettings
 
 @click.command()
 @click.option("--broker", metavar="HOST:PORT", help="Work on this Kafka cluster; without one, run embedded.")
-@click.option("--state", metavar="DIR", type=click.Path(file_okay=False), help="The state folder.  [default: state]")
+@click.option(
+    "--state", metavar="DIR", type=click.Path(file_okay=False), help="The state folder.  [default: hinrec-state]"
+)
 @click.option("--port", type=click.IntRange(0, 65_535), help="The HTTP port.  [default: 8080]")
 @click.option("--host", help="The address to listen on.  [default: 127.0.0.1]")
 @click.option("--start-at", metavar="TIME", help="Skip events from before this time, which the state already holds.")

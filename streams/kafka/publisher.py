@@ -32,7 +32,7 @@ _decoder = msgspec.json.Decoder(RankedList)
 def _posts(value: bytes | None) -> list[str] | None:
     try:
         return [item.post for item in _decoder.decode(value or b"").items]
-    except ValueError:
+    except (ValueError, msgspec.DecodeError):
         return None
 
 

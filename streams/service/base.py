@@ -14,6 +14,7 @@ from hinrec_stream.engine import Engine
 from hinrec_stream.events import Event, Refusal
 from hinrec_stream.lists import RankedList, Request
 from hinrec_stream.storage import CheckpointStore
+from hinrec_stream.warmup import warm_up
 from streams.service.checkpointer import Checkpointer
 from streams.service.entries import Entry, Tick, Trained
 from streams.service.local_journal import LocalJournal
@@ -91,6 +92,7 @@ class Service(ABC):
         async with contextlib.AsyncExitStack() as stack:
             self._store = stack.enter_context(CheckpointStore(self.folder))
             stack.callback(self._local.close)
+            warm_up()  # compiling takes long enough for Kafka to drop a worker from its group
             self.replica = Replica(self.settings, self._store.load())
             self.replica.recover(self._local)
             self._checkpointer = Checkpointer(self._store, self.replica, self._still, self.status)

@@ -159,7 +159,6 @@ class Replica:
             except HinrecError as error:
                 failure = str(error)
         if failure is not None:
-            log.error("the job %s failed, and its last good model stays: %s", entry.job, failure)
             self.engine.job_failed(entry.job, failure)
 
 
