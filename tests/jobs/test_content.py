@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import safetensors.numpy
 from scipy.spatial.distance import mahalanobis
-from sklearn.covariance import shrunk_covariance
 
 from hinrec_stream.batch import pack_strings
 from hinrec_stream.jobs import content
@@ -84,7 +83,8 @@ def test_paragraph_inference_points_where_gensims_does(corpus):
 
 def test_whitening_turns_mahalanobis_distance_into_euclidean(model):
     vectors = model["post_vectors"][model["post_vectors"].any(axis=1)]
-    inverse = np.linalg.inv(shrunk_covariance(np.cov(vectors.T), paragraphs.SHRINKAGE))
+    covariance = np.cov(vectors.T)
+    inverse = np.linalg.inv(0.9 * covariance + 0.1 * np.diag(covariance).mean() * np.eye(32))
     for a, b in zip(vectors[:20], vectors[20:40], strict=True):
         assert np.linalg.norm((a - b) @ model["whitening"]) == pytest.approx(mahalanobis(a, b, inverse), rel=1e-4)
 
