@@ -22,15 +22,15 @@ _NOT_PROSE = re.compile(
     r"|转发微博|轉發微博"  # what Weibo writes for someone who adds no words
 )
 _TOKEN = re.compile(
-    rf"[{_HAN}]+"
+    rf"[{_HAN}]{{1,200}}"
     rf"|\[[{_HAN}a-z]{{1,8}}\]"  # Weibo's emoticons, such as [哈哈]
     r"|[:;=]['-]?(?:[()]|[dp/](?![a-z0-9/]))|</?3(?!\d)|\^_*+\^|t_t|-_-|>_<"
     rf"|{_LETTERS}(?:'[a-z]{{1,2}}\b)?"
     rf"|[{_HIRAGANA}]+|[{_KATAKANA}]+"
     r"|[\u2600-\u27bf\u2b50\U0001f300-\U0001f3fa\U0001f400-\U0001faff]"
-    r"|[!?,.;](?![!?,.;])"
+    r"|(?:[!?.]{2}|[!?,.;~])(?![!?,.;~])|[#\"“《【:]"  # of a run of marks, only its end
 )
-_LONGEST_WORD = 40
+_LONGEST_TOKEN = 40
 
 # A language in a script of its own shares no word with English, so its stop words always apply.
 _DISTINCT_LANGUAGES = ("en", "zh", "ja", "ko", "ru", "uk", "ar", "fa", "he", "hi", "bn", "el", "th")
@@ -52,10 +52,10 @@ def clean(text: str) -> str:
 
 
 def tokens(text: str) -> list[str]:
-    """The lower-case words, emoticons and clause marks of a text, in order.
+    """The lower-case words, emoticons and punctuation of a text, in order.
 
     >>> tokens("I don’t like it :( 我不喜欢！！[怒]")
-    ['i', "don't", 'like', 'it', ':(', '我', '不', '喜欢', '!', '[怒]']
+    ['i', "don't", 'like', 'it', ':(', '我', '不', '喜欢', '!!', '[怒]']
     """
     plain = unicodedata.normalize("NFKC", clean(text)).lower().replace("’", "'").replace("。", ".")
     found: list[str] = []
@@ -63,7 +63,7 @@ def tokens(text: str) -> list[str]:
         if len(piece) > 1 and is_han(piece):
             found += _cutter()(piece)
         else:
-            found.append(piece)
+            found.append(piece[:_LONGEST_TOKEN])
     return found
 
 
@@ -89,7 +89,7 @@ def is_han(token: str) -> bool:
 
 
 def _is_word(token: str) -> bool:
-    return 1 < len(token) <= _LONGEST_WORD and token[0].isalpha() and "_" not in token
+    return 1 < len(token) < _LONGEST_TOKEN and token[0].isalpha() and "_" not in token
 
 
 @functools.cache

@@ -23,14 +23,14 @@ class Recipe:
     skip_gram_tokens: int = 5_000_000
     buckets: int = 1 << 20
     ngram_steps: int = 60
-    lstm_share: float = 0.5  # of the correction; the n-gram model has the rest
+    lstm_share: float = 0.4  # of the correction; the n-gram model has the rest
     reweigh_lexicon: bool = True  # whether the labels may overrule the lexicon as a whole
     strength: float = 1.0  # how much of the learnt correction is applied
     limit: float = 30.0  # the most that it moves the lexicon's log-odds
 
 
 DEFAULT = Recipe()
-_LEXICON_SHARE = 0.65  # of its weight when alone, since the learners find part of what it knows
+_LEXICON_SHARE = 0.7  # of its weight when alone, since the learners find part of what it knows
 
 
 def train(
