@@ -49,7 +49,7 @@ def _accuracy(evaluation: Evaluation, split: Split, scores: Sequence[Score]) -> 
         f"{split.queries:,} queries from {split.distinct_users:,} users with {history} earlier posts. The right post "
         f"was known for {split.reachable:.1%}, and among blend's candidates for {split.candidate_recall:.1%}. "
         "With one right post, recall equals HR.",
-        ("method", "NDCG", f"less {evaluation.reference} (95%)", "HR", "MRR", "prec.", "F1"),
+        ("method", "NDCG", f"against {evaluation.reference} (95%)", "HR", "MRR", "prec.", "F1"),
         [
             (
                 score.method,
