@@ -1,0 +1,1 @@
+"""The two papers' own protocols, run on any log."""
