@@ -16,7 +16,7 @@ RUN pip install /source \
 USER hinrec
 WORKDIR /home/hinrec
 # Compiles the hot loops into the image.
-RUN hinrec demo > /dev/null
+RUN python -m hinrec_stream.warmup
 
 VOLUME /state
 EXPOSE 8080

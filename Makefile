@@ -6,7 +6,7 @@ BIN := .venv/bin
 # Compiles the hot loops into numba's cache, so that the first real command starts at once.
 define warm
 	@echo "Compiling the engine, once ..." >&2
-	@$(BIN)/hinrec demo > /dev/null
+	@$(BIN)/python -m hinrec_stream.warmup
 endef
 
 .PHONY: demo install test lint bench generate

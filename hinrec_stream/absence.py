@@ -34,30 +34,31 @@ class Explanation(NamedTuple):
 def why_not(engine: Engine, user: str, post: str, ranker: RankerName | None = None) -> Explanation:
     """Name the first stage that leaves the post out: a rule, the sources, the scores or the selection."""
     verdict = Verdict(engine.verdicts(keys_of([user]), keys_of([post])[None])[0, 0])
-    if verdict == Verdict.AGED_OUT and row_of(engine.tables, POST_SPACE, post) == NONE:
+    row = row_of(engine.tables, POST_SPACE, post)
+    if verdict == Verdict.AGED_OUT and row == NONE:
         return Explanation("unknown", "No post has this id: no event has named it, or it has aged out.")
     if verdict != Verdict.ALLOWED:
         return Explanation(verdict.name.lower(), RULES[verdict])
     listed = engine.recommend(user, Request(ranker=ranker)).items
     if post in (ids := [item.post for item in listed]):
         return Explanation("listed", f"It is in the list, at place {ids.index(post) + 1}.")
-    longest = engine.recommend(user, Request(MAX_LIMIT, ranker=ranker)).items
-    found = next(((place, item.score) for place, item in enumerate(longest, 1) if item.post == post), None)
-    if found is None:
-        if post in engine.candidates(user):
-            return Explanation("outranked", f"It is a candidate, but does not reach even a list of {MAX_LIMIT}.")
+    if row not in engine.pipeline.candidates():  # those of the list just made
         return Explanation(
             "no_source",
             "This user may see it, but no source offers it: it is not hot or new enough, "
             "and too far from their follows, neighbours and history.",
         )
-    place, score = found
-    if place <= len(listed):
-        return Explanation("no_source", f"Only the wider search for a list of {MAX_LIMIT} finds it, at place {place}.")
-    if sum(item.score > score for item in longest) < len(listed):
+    longest = engine.recommend(user, Request(MAX_LIMIT, ranker=ranker)).items
+    score = next((item.score for item in longest if item.post == post), None)
+    if score is None:
+        return Explanation("outranked", f"It is a candidate, but does not reach even a list of {MAX_LIMIT}.")
+    above = sum(item.score > score for item in longest)
+    if above < len(listed):
         return Explanation(
             "varied",
             "It scores well enough, but gave way for variety: the list has enough of its author or a near-identical "
             "text, it is in a language that this user has not read, or its place went to a new post.",
         )
-    return Explanation("outranked", f"Others score higher: it comes at place {place}, and the list has {len(listed)}.")
+    return Explanation(
+        "outranked", f"It is a candidate, but {above} posts score higher and the list has {len(listed)} places."
+    )

@@ -11,7 +11,7 @@ from streams.settings import ServiceSettings
 
 
 @click.command()
-@click.option("--state", metavar="DIR", help="The state folder.  [default: state]")
+@click.option("--state", metavar="DIR", help="The state folder.  [default: hinrec-state]")
 @config_option
 def command(state: str | None, settings: ServiceSettings) -> None:
     """Print a state folder's `events`, `digest` and counts as JSON. A service may be running on it.

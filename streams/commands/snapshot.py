@@ -14,7 +14,7 @@ from streams.settings import ServiceSettings
 
 
 @click.command()
-@click.option("--state", metavar="DIR", help="The state folder.  [default: state]")
+@click.option("--state", metavar="DIR", help="The state folder.  [default: hinrec-state]")
 @click.option("--out", type=click.Path(path_type=Path), required=True, metavar="DIR", help="A new or empty folder.")
 @config_option
 def command(state: str | None, out: Path, settings: ServiceSettings) -> None:

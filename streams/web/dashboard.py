@@ -81,7 +81,9 @@ class Dashboard:
 
     def _job(self, name: str, status: dict[str, Any]) -> dict[str, str]:
         trained = status["trained_at"] is not None
-        detail = f"model of event {status['trained_at']:,}" if trained else "no model yet"
+        detail = "too little to learn from yet" if status["runs"] else "has not run yet"
+        if trained:
+            detail = f"in use since event {status['trained_at']:,}"
         if self._service.status.training == name:
             state = "training"
         elif status["error"]:

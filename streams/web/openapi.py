@@ -14,7 +14,7 @@ _TYPES = {"event": AnyEvent, "list": RankedList, "asked": Asked, "receipt": Rece
 
 
 def description() -> dict[str, Any]:
-    references, components = msgspec.json.schema_components(_TYPES.values(), "#/components/schemas/{name}")
+    references, components = msgspec.json.schema_components(_TYPES.values(), ref_template="#/components/schemas/{name}")
     schemas = dict(zip(_TYPES, references, strict=True))
 
     def json_of(name: str, meaning: str) -> dict[str, Any]:

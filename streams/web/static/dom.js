@@ -23,7 +23,8 @@ const shown = new Map();
 /** Redraw a panel only when its data has changed, so that selection, focus and tooltips survive the polling. */
 export function show(id, data, draw) {
   const key = JSON.stringify(data);
-  if (shown.get(id) === key) return;
+  const aimedAt = byId(id).matches(".chips:hover, :active"); // a click must land on what was under the pointer
+  if (shown.get(id) === key || aimedAt) return;
   shown.set(id, key);
   byId(id).replaceChildren(...[draw(data)].flat());
 }
@@ -42,4 +43,4 @@ export function duration(seconds) {
   return `${+(seconds / size).toFixed(unit === "s" && seconds < 10 ? 1 : 0)} ${unit}`;
 }
 
-export const ago = (seconds) => (seconds < 60 ? "just now" : `${duration(seconds)} ago`);
+export const ago = (seconds) => (seconds < 10 ? "just now" : `${duration(seconds)} ago`);

@@ -33,16 +33,15 @@ export function items(list, now, before, { choose, explain }) {
         "div",
         {},
         html("p", { class: "text" }, text(post)),
-        html(
-          "p",
-          { class: "facts" },
-          reasons.map((reason) => html("span", { class: "reason", title: reason.code }, reason.text)),
-          idButton(post.id, explain),
-          post.author && ["by", idButton(post.author, choose)],
-          html("span", {}, ago(now - post.born)),
-        ),
+        html("p", { class: "reasons" }, reasons.map(({ code, text }) => html("span", { class: "reason", title: code }, text))),
       ),
-      html("span", { class: "score", title: "score" }, +score.toPrecision(3)),
+      html(
+        "aside",
+        {},
+        html("span", {}, idButton(post.id, explain), " ", html("b", { title: "score" }, +score.toPrecision(3))),
+        post.author && html("span", {}, "by ", idButton(post.author, choose)),
+        html("span", {}, ago(now - post.born)),
+      ),
     );
   });
 }

@@ -26,7 +26,7 @@ function ring(named, radius) {
 }
 
 export function trustGraph({ user, neighbours }, choose) {
-  if (!neighbours.length) return empty("No one shares a follow, comment, like or repost with this user yet.");
+  if (!neighbours.length) return empty("No trusted neighbour shapes this list yet.");
   const most = neighbours[0].trust;
   const links = [];
   const nodes = neighbours.map((neighbour, index) => {
