@@ -10,7 +10,7 @@ import numpy as np
 
 from hinrec_stream.jobs.neighbours import Rows, collaborative_sums, content_view_sums, top_products
 from hinrec_stream.jobs.numerics import cluster, one_thread, unit
-from hinrec_stream.jobs.views import pool_all, predict_all
+from hinrec_stream.jobs.views import FILLED_WEIGHT, pool_all, predict_all, recency_all
 from hinrec_stream.settings import Settings
 
 FILLED = 16  # ratings filled in for a user
@@ -35,6 +35,18 @@ class Budget(NamedTuple):
 
 
 LIVE = Budget()
+
+
+class Evidence(NamedTuple):
+    """The ratings that a view predicts from, and what each weighs."""
+
+    ratings: Rows
+    votes: np.ndarray
+
+    def including(self, filled: Rows) -> "Evidence":
+        """Add what the other view filled in."""
+        votes = self.ratings.holding(self.votes).before(filled.holding(np.full(len(filled.values), FILLED_WEIGHT)))
+        return Evidence(self.ratings.before(filled), votes.values)
 
 
 def passes_hits(scores: np.ndarray) -> np.ndarray:
@@ -66,6 +78,9 @@ class CoTraining:
         self._users, self._posts = len(snapshot["user_keys"]), len(snapshot["post_keys"])
         self._rated = Rows.of(snapshot["user"], snapshot["post"], snapshot["rating"], self._users)
         self._good_users, self._good_posts = passes_hits(snapshot["hub"]), passes_hits(snapshot["authority"])
+        # Authority lifts every rating of a post (dmhr 10), and could lift a dislike out of the disliked pool.
+        alpha, authority = self._dmhr.alpha, snapshot["authority"] / max(snapshot["authority"].max(), 1e-30)
+        self._dislike_below = alpha * self._dmhr.disliked + (1 - alpha) * authority - 1e-3
         self._fit_biases()
         self._vectors = np.ascontiguousarray(snapshot["vectors"], np.float32)
         self._has_text = self._vectors.any(axis=1)
@@ -76,7 +91,8 @@ class CoTraining:
             with one_thread():
                 self._whitened = (self._vectors @ snapshot["whitening"]).astype(np.float32)
                 self._alike = self._cluster_texts(np.random.default_rng(settings.jobs.seed))
-        self._collaborative_pool = self._content_pool = self._rated.latest(budget.history)
+        history = self._rated.latest(budget.history)
+        self._collaborative = self._content = Evidence(history, recency_all(history.later()).astype(np.float32))
         self._similar = self._similar_posts(self.filled)
 
     def _fit_biases(self) -> None:
@@ -110,10 +126,10 @@ class CoTraining:
         return Rows.of(posts, others, np.maximum(values, 0), self._posts)
 
     def _similar_posts(self, filled: Rows) -> Rows:
-        """Compare posts by the cosine of their raters' verdicts: -1 in the disliked pool, and otherwise 1."""
+        """Compare posts by the cosine of their raters' verdicts: -1 for a dislike, and otherwise 1."""
         ratings = self._rated.latest(self._budget.paired).before(filled)
         ratings = ratings.where(self._good_users[ratings.rows()])
-        verdicts = np.where(self._pools(ratings.values) < 0, -1, 1)
+        verdicts = np.where(ratings.values < self._dislike_below[ratings.columns], -1, 1)
         lengths = np.sqrt(np.bincount(ratings.columns, minlength=self._posts) + SUPPORT_SHRINKAGE)
         by_user = ratings.holding(verdicts / lengths[ratings.columns])
         by_post = Rows.of(by_user.columns, by_user.rows(), by_user.values, self._posts)
@@ -127,21 +143,22 @@ class CoTraining:
 
     def collaborative(self, asked: Rows) -> np.ndarray:
         """Return the sums of Algorithm 1 for each entry. A rating votes by how far it is from what was expected."""
-        rated = self._collaborative_pool
+        rated, votes = self._collaborative
         sums = np.zeros((2, len(asked.columns)))
         surprises = rated.holding(rated.values - self._priors(rated))
-        collaborative_sums(surprises, self._similar, asked, np.full(self._posts, -1), sums)
+        collaborative_sums(surprises, votes, self._similar, asked, np.full(self._posts, -1), sums)
         sums[0] += sums[1] * self._priors(asked)
         return sums
 
     def content(self, asked: Rows) -> np.ndarray:
         """Return the sums of Algorithm 2 for each entry."""
-        rated, sums = self._content_pool, np.zeros((2, len(asked.columns)))
+        rated, votes = self._content
+        sums = np.zeros((2, len(asked.columns)))
         if self._has_text.any():
             longest = np.diff(rated.starts).max()
             scratch = np.zeros((2, longest, self._vectors.shape[1]), np.float32), np.zeros(longest, np.float32)
             rules = self._dmhr.neighbours, float(self._dmhr.liked), float(self._dmhr.disliked)
-            content_view_sums(rated, asked, self._vectors, self._whitened, rules, *scratch, sums)
+            content_view_sums(rated, votes, asked, self._vectors, self._whitened, rules, *scratch, sums)
         return sums
 
     def rate(self, asked: Rows, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -165,21 +182,21 @@ class CoTraining:
     def run(self) -> None:
         """Let the views teach each other. Without text, the collaborative view fills every place at once."""
         if not self._has_text.any():
-            candidates = self._candidates(self._collaborative_pool, self._similar)
+            candidates = self._candidates(self._collaborative.ratings, self._similar)
             self._fill(candidates, self.collaborative(candidates), FILLED)
             return
         count = FILLED // (2 * self._budget.rounds)
         from_content = self._rated.latest(0)
         for _ in range(self._budget.rounds):
-            pooled = self._content_pool.where(self._pools(self._content_pool.values) != 0)
+            pooled = self._content.ratings.where(self._pools(self._content.ratings.values) != 0)
             candidates = self._candidates(pooled, self._alike)
             filled = self._fill(candidates, self.content(candidates), count)
-            self._collaborative_pool = self._collaborative_pool.before(filled)
+            self._collaborative = self._collaborative.including(filled)
             from_content = from_content.before(filled)
             self._similar = self._similar_posts(from_content)
-            candidates = self._candidates(self._collaborative_pool, self._similar)
+            candidates = self._candidates(self._collaborative.ratings, self._similar)
             filled = self._fill(candidates, self.collaborative(candidates), count)
-            self._content_pool = self._content_pool.before(filled)
+            self._content = self._content.including(filled)
 
 
 def train(snapshot: dict[str, np.ndarray], settings: Settings) -> dict[str, np.ndarray]:

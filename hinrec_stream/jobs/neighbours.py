@@ -34,9 +34,13 @@ class Rows(NamedTuple):
         """Keep some entries."""
         return Rows(np.append(0, np.cumsum(kept))[self.starts], self.columns[kept], self.values[kept])
 
+    def later(self) -> np.ndarray:
+        """Count the entries that follow each one in its row."""
+        return self.starts[self.rows() + 1] - 1 - np.arange(len(self.columns))
+
     def latest(self, count: int) -> "Rows":
         """Keep the last entries of each row."""
-        return self.where(self.starts[self.rows() + 1] - np.arange(len(self.columns)) <= count)
+        return self.where(self.later() < count)
 
     def holding(self, values: np.ndarray) -> "Rows":
         """Put other values in the same places."""
@@ -95,8 +99,10 @@ def _top_products(
 
 
 @kernel
-def collaborative_sums(rated: Rows, similar: Rows, asked: Rows, places: np.ndarray, sums: np.ndarray) -> None:
-    """Add up Σ similarity × rating and Σ similarity for each entry of `asked`. `places` holds -1 for each post."""
+def collaborative_sums(
+    rated: Rows, votes: np.ndarray, similar: Rows, asked: Rows, places: np.ndarray, sums: np.ndarray
+) -> None:
+    """Add up the sums that `predict` takes for each entry of `asked`. `places` starts as -1 for each post."""
     for user in range(len(asked.starts) - 1):
         for at in range(asked.starts[user], asked.starts[user + 1]):
             places[asked.columns[at]] = at
@@ -104,13 +110,14 @@ def collaborative_sums(rated: Rows, similar: Rows, asked: Rows, places: np.ndarr
             for j in range(similar.starts[rated.columns[i]], similar.starts[rated.columns[i] + 1]):
                 at = places[similar.columns[j]]
                 if at >= asked.starts[user]:
-                    sums[0, at] += similar.values[j] * rated.values[i]
-                    sums[1, at] += similar.values[j]
+                    sums[0, at] += votes[i] * similar.values[j] * rated.values[i]
+                    sums[1, at] += votes[i] * similar.values[j]
 
 
 @kernel
 def content_view_sums(
     rated: Rows,
+    votes: np.ndarray,
     asked: Rows,
     vectors: np.ndarray,
     whitened: np.ndarray,
@@ -122,6 +129,7 @@ def content_view_sums(
     """Write `content_sums` for each entry of `asked`. `gathered` has room for both forms of a user's vectors."""
     for user in range(len(asked.starts) - 1):
         first, end = rated.starts[user], rated.starts[user + 1]
+        ratings, own_votes = rated.values[first:end], votes[first:end]
         for i in range(end - first):
             for d in range(vectors.shape[1]):
                 gathered[0, i, d] = vectors[rated.columns[first + i], d]
@@ -129,5 +137,5 @@ def content_view_sums(
         for at in range(asked.starts[user], asked.starts[user + 1]):
             post = asked.columns[at]
             sums[0, at], sums[1, at] = content_sums(
-                gathered[0], gathered[1], rated.values[first:end], vectors[post], whitened[post], *rules, distances
+                gathered[0], gathered[1], ratings, own_votes, vectors[post], whitened[post], *rules, distances
             )

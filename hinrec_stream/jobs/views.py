@@ -7,6 +7,8 @@ import numpy as np
 from hinrec_stream.compiled import kernel
 
 PRIOR_WEIGHT = 0.5  # one identical post outweighs the prior two to one
+FILLED_WEIGHT = 0.5  # a rating that co-training filled in is half a vote
+_HALVED_AFTER = 16  # newer ratings
 _ROUNDING = 1e-6  # 0.7 is a little less than 0.7 in single precision
 
 
@@ -29,9 +31,20 @@ def pool(rating: float, liked: float, disliked: float) -> int:
     return 1 * (rating >= liked - _ROUNDING) - 1 * (rating <= disliked + _ROUNDING)
 
 
-# The same two formulas, left to numpy, for whole arrays.
+@kernel
+def recency(newer: int) -> float:
+    """Return the weight of a rating after which its user has given `newer` more.
+
+    >>> recency(0), recency(16)
+    (1.0, 0.5)
+    """
+    return 1 / (1 + newer / _HALVED_AFTER)
+
+
+# The same formulas, left to numpy, for whole arrays.
 predict_all: Callable[..., tuple[np.ndarray, np.ndarray]] = getattr(predict, "py_func", predict)  # type: ignore[arg-type]
 pool_all: Callable[..., np.ndarray] = getattr(pool, "py_func", pool)  # type: ignore[arg-type]
+recency_all: Callable[..., np.ndarray] = getattr(recency, "py_func", recency)  # type: ignore[arg-type]
 
 
 @kernel
@@ -39,6 +52,7 @@ def content_sums(
     vectors: np.ndarray,
     whitened: np.ndarray,
     ratings: np.ndarray,
+    votes: np.ndarray,
     vector: np.ndarray,
     white: np.ndarray,
     neighbours: int,
@@ -48,8 +62,8 @@ def content_sums(
 ) -> tuple[float, float]:
     """Return the sums that `predict` takes, for the post `vector` and a user who gave `ratings` to `vectors`.
 
-    Of the posts in the two pools, the `neighbours` nearest by Mahalanobis distance (dmhr 13) vote. A vote weighs the
-    cube of the cosine (dmhr 12), so that many unrelated posts do not outvote one that is alike.
+    Of the posts in the two pools, the `neighbours` nearest by Mahalanobis distance (dmhr 13) count. Each weighs its
+    `votes` times the cube of the cosine (dmhr 12), so that many unrelated posts do not outvote one that is alike.
     Vectors have length 1, or 0 without text. `distances` is scratch space as long as `ratings`.
     """
     count = len(ratings)
@@ -72,7 +86,7 @@ def content_sums(
         for j in range(count if crowded else 0):
             nearer += (distances[j] < distances[i]) | ((distances[j] == distances[i]) & (j > i))
         if nearer < neighbours:
-            weight = float(cosine * cosine * cosine)
+            weight = float(votes[i] * cosine * cosine * cosine)
             weighted_ratings += weight * ratings[i]
             weights += weight
     return weighted_ratings, weights

@@ -63,12 +63,13 @@ def test_the_content_view_is_a_cosine_vote_of_the_nearest_by_mahalanobis(seed, n
     vector, *vectors = unit(random.normal(size=(31, 6)) + 0.5).astype(np.float32)
     vectors = np.array(vectors) * (np.arange(30)[:, None] % 10 > 0)  # some posts have no text
     ratings, whitening = random.random(30, np.float32), random.normal(size=(6, 6)).astype(np.float32)
+    votes = random.random(30, np.float32)
     pooled = [i for i in range(30) if vectors[i].any() and not 0.3 < ratings[i] < 0.7]
     nearest = sorted(pooled, key=lambda i: mahalanobis(vectors[i], vector, whitening @ whitening.T))[:neighbours]
-    weights = np.array([max(1 - cosine(vectors[i], vector), 0) ** 3 for i in nearest])
+    weights = np.array([votes[i] * max(1 - cosine(vectors[i], vector), 0) ** 3 for i in nearest])
     scratch = np.zeros(30, np.float32)
     sums = content_sums(
-        vectors, vectors @ whitening, ratings, vector, vector @ whitening, neighbours, 0.7, 0.3, scratch
+        vectors, vectors @ whitening, ratings, votes, vector, vector @ whitening, neighbours, 0.7, 0.3, scratch
     )
     assert sums == pytest.approx((weights @ ratings[nearest], weights.sum()), abs=1e-4)
 
@@ -94,9 +95,10 @@ def test_the_collaborative_view_matches_a_dense_one(seed):
     mean = ratings[rated].mean()
     prior = mean + ((ratings - mean) * rated).sum(axis=0) / (rated.sum(axis=0) + 5)
     prior = prior + ((ratings - prior) * rated).sum(axis=1, keepdims=True) / (rated.sum(axis=1, keepdims=True) + 5)
-    verdicts = rated * np.where(ratings <= 0.3, -1, 1) / np.sqrt(rated.sum(axis=0) + 2)
+    verdicts = rated * np.where(ratings < 0.7 * 0.3 + 0.3 - 1e-3, -1, 1) / np.sqrt(rated.sum(axis=0) + 2)
     similar = np.maximum(verdicts.T @ verdicts, 0) * (1 - np.eye(12))
-    expected = prior + ((ratings - prior) * rated) @ similar / (rated @ similar + 0.5)
+    votes = rated / (1 + (rated.sum(axis=1, keepdims=True) - rated.cumsum(axis=1)) / 16)
+    expected = prior + ((ratings - prior) * votes) @ similar / (votes @ similar + 0.5)
     views = CoTraining(snapshot(*np.nonzero(rated), ratings[rated], np.zeros((12, 32))), Settings())
     asked = sparse(1.0 * ~rated)
     assert views.rate(asked, views.collaborative(asked))[0] == pytest.approx(expected[~rated].clip(0, 1), abs=1e-5)

@@ -16,6 +16,8 @@ from hinrec_stream.ranking.reasons import CODE
 from hinrec_stream.ranking.workspace import Learned, Work
 from hinrec_stream.state.layout import Tables
 
+_TIE_BREAK = 1e-4  # posts of one topic score alike; any less would be lost in single precision
+
 
 @kernel
 def _score(topics: Any, w: Work, half_life: int, scores: Any) -> None:
@@ -23,7 +25,9 @@ def _score(topics: Any, w: Work, half_life: int, scores: Any) -> None:
         signals = w.signals[c]
         touched = signals.echoes[GROUP]
         if touched > 0:
-            scores[c] = signals.group_interest + 1e-6 * touched if topics[w.candidates[c].post].shares[0] else touched
+            scores[c] = (
+                signals.group_interest + _TIE_BREAK * touched if topics[w.candidates[c].post].shares[0] else touched
+            )
         else:
             scores[c] = min(np.log(trend(signals, half_life)) - 30, -1.0)
 
