@@ -37,6 +37,7 @@ def test_every_imported_package_is_declared():
     declared = set(map(normal, project["dependencies"] + project["optional-dependencies"]["compare"]))
     distributions = packages_distributions()
     outside = {name for _, name in imported_packages()} - sys.stdlib_module_names - {"hinrec_stream", "streams"}
+    outside.discard("compression")  # in the standard library from Python 3.14
     assert {name for name in outside if not declared & set(map(normal, distributions.get(name, [name])))} == set()
 
 

@@ -1,8 +1,9 @@
 """POST /events and GET /recommendations, beside the same server answering a constant.
 
-    python -m benchmarks.http [--events 100000] [--seconds 3]
+    python -m benchmarks.web [--events 100000] [--seconds 3]
 
 The server is a process of its own, with default settings. A small keep-alive client loads it over loopback.
+A list is computed for each GET, except in the row where users ask again while no event has come.
 """
 
 import asyncio
@@ -29,6 +30,8 @@ from streams.web.answers import answer
 from streams.web.server import application, listening
 
 BULK = 1000
+PATHS = ("recommendations", "constant")
+COMPUTED = "?exclude=p0"  # a list with a filter is never recalled
 encode_lines = msgspec.json.Encoder().encode_lines
 
 
@@ -109,8 +112,9 @@ def main(events: int, seconds: float) -> None:
     singles = [encode_lines([event]) for event in stream[events : events + events // 5]]
     bulks = [encode_lines(stream[at : at + BULK]) for at in range(events + events // 5, len(stream), BULK)]
 
-    def gets(path: str) -> Iterator[bytes]:
-        return itertools.cycle([request("GET", f"{path}/{user}") for user in users])
+    def gets(among: list[str], query: str) -> tuple[Iterator[bytes], Iterator[bytes]]:
+        ours, constant = ([request("GET", f"/{path}/{user}{query}") for user in among] for path in PATHS)
+        return itertools.cycle(ours), itertools.cycle(constant)
 
     def posts(bodies: list[bytes]) -> tuple[Iterator[bytes], Iterator[bytes]]:
         constant = itertools.cycle([request("POST", "/constant/events", body) for body in bodies])
@@ -119,8 +123,9 @@ def main(events: int, seconds: float) -> None:
     print(f"{'':36}{'requests/s':>11}{'constant':>10}{'ratio':>7}{'median ms':>11}{'server CPU ratio':>18}")
     try:
         for name, connections, (ours, constant) in [
-            ("GET a list, 1 connection", 1, (gets("/recommendations"), gets("/constant"))),
-            ("GET a list, 16 connections", 16, (gets("/recommendations"), gets("/constant"))),
+            ("GET a list, 1 connection", 1, gets(users, COMPUTED)),
+            ("GET a list, 16 connections", 16, gets(users, COMPUTED)),
+            ("GET it again, 16 connections", 16, gets(users[:100], "")),
             ("POST 1 event, 16 connections", 16, posts(singles)),
             (f"POST {BULK:,} events, 4 connections", 4, posts(bulks)),
         ]:
