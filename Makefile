@@ -1,6 +1,6 @@
 # Each target sets up .venv as it needs. Choose the interpreter with `make PYTHON=/path/to/python`.
 PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11 python; do \
-	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
+	$$name -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
 BIN := .venv/bin
 
 # Compiles the hot loops into numba's cache, so that the first real command starts at once.
@@ -31,7 +31,7 @@ generate: install
 	$(BIN)/python scripts/generate.py
 
 $(BIN)/pip:
-	$(if $(PYTHON),,$(error Python 3.11 or later is needed, and none is on PATH))
+	$(if $(PYTHON),,$(error Python 3.11 or later with its venv module is needed; none is on PATH))
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml | $(BIN)/pip
