@@ -12,7 +12,17 @@ from hinrec_stream.text.emotion import EmotionModel, Recipe, load, refresh, save
 
 SMALL = Recipe(epochs=4, hidden=8, dimensions=8, skip_gram_tokens=30_000, buckets=1 << 14)
 ANGRY = ["This is garbage, you idiot", "I hate this", "terrible", "垃圾，太恶心了", "气死我了", "滚", "[怒]", "😡"]
-PLEASED = ["I love this", "so good", "not bad", "can't wait", "今天的比赛太精彩了", "好喜欢", "[赞]", "thanks :)"]
+PLEASED = [
+    "I love this",
+    "so goooood",
+    "loooove it",
+    "not bad",
+    "can't wait",
+    "今天的比赛太精彩了",
+    "好喜欢",
+    "[赞]",
+    "thanks :)",
+]
 NEUTRAL = ["", "@ann", "The meeting is at three", "今天下午三点开会", "请问多少钱", "Der Zug fährt um acht"]
 
 
@@ -62,6 +72,7 @@ def test_angry_pleased_and_neutral_comments(learnt, refreshed):
     ("plain", "negated"),
     [
         ("this is good", "this is not good"),
+        ("I like this", "I do not like this"),
         ("I love it", "I don't love it"),
         ("我喜欢", "我不喜欢"),
         ("开心", "不开心"),
@@ -162,7 +173,7 @@ def test_refresh_fuses_the_ratings_of_comments_that_emoticons_label():
     texts, labels = slang(900)
     model = refresh(with_emoticons(texts, labels), np.where(labels, 1, 0).astype(np.float32), None, 0)
     low, high = EmotionModel(model).positive(["thinga thingb"] * 2, np.array([0, 1]))
-    assert low < high - 0.05
+    assert low < high - 0.02
 
 
 def test_refresh_is_repeatable(refreshed):

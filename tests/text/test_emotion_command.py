@@ -27,7 +27,7 @@ def path(tmp_path):
     ("content", "encoding"),
     [
         (table(), "utf-8"),
-        (table("\ufeffMy labels\r\n\r\nText;Sentiment\r\n", "{}; {}\r\n;\r\n", ("NEG", "Pos")), "utf-8"),
+        (table("\ufeffMy labels\r\n\r\nText;Sentiment\r\n", "{}; {}\r\n;\r\n", ("NEG.", "Ｐos")), "utf-8"),
         (table("label\ttext\n", "{1}\t{0}\n", ("0", "1")), "utf-8"),
         (table(labels=("-1", "1")), "utf-8"),
         (table("评论,标签\n", labels=("负面", "正面")), "gb18030"),

@@ -1,6 +1,7 @@
 """Labelled texts from a table, and a model's accuracy on them."""
 
 import math
+import unicodedata
 from typing import NamedTuple
 
 import numpy as np
@@ -64,7 +65,7 @@ def accuracy(model: EmotionModel, examples: Labelled) -> dict[str, float]:
 def _example(text: str | None, label: str | None, rating: str | None) -> tuple[str, bool, float]:
     if text is None:
         raise ValueError("the text is empty")
-    positive = _SPELLINGS.get((label or "").casefold())
+    positive = _SPELLINGS.get(unicodedata.normalize("NFKC", label or "").casefold().rstrip(".。"))
     if positive is None:
         raise ValueError(f"the label {(label or '')[:40]!r} is neither positive nor negative")
     if rating is not None and not 0 <= _number(rating) <= 1:

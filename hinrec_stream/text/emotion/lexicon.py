@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from collections.abc import Iterator
 from importlib.util import find_spec
 from itertools import product
@@ -21,6 +22,7 @@ _CONTRASTING = "but however 但 但是 可是 不过 不過 然而 却 卻"
 NEGATIONS = frozenset(_NEGATING.split())
 _CONTRASTS = frozenset(_CONTRASTING.split())
 _CLAUSE_ENDS = frozenset([*"!?,.;~:#", *map("".join, product("!?.", repeat=2))])
+_DRAWN_OUT = re.compile(r"([a-z])\1{2,}")
 _QUOTES = frozenset('"“《【')
 
 _NEGATION_REACH = 3  # tokens
@@ -78,7 +80,8 @@ def valence(token: str) -> float:
     if token in listed:
         return listed[token]
     if not is_han(token):
-        return _english().get(token, 0.0)
+        spellings = (token, _DRAWN_OUT.sub(r"\1\1", token), _DRAWN_OUT.sub(r"\1", token))  # goooood, loooove
+        return next(filter(None, (listed.get(word, _english().get(word)) for word in spellings)), 0.0)
     for start, part in _parts(token):  # the segmenter joins words to their adverbs, as in 太精彩 and 不开心
         if part in listed:
             return _negated(listed[part]) if token[:start] in NEGATIONS else listed[part]

@@ -23,8 +23,8 @@ _RECIPE = Recipe(
     buckets=1 << 18,
     ngram_steps=20,
     reweigh_lexicon=False,
-    strength=0.5,
-    limit=1.5,
+    strength=0.3,
+    limit=1.0,
 )
 
 
