@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
-from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 
 ROOT = Path(__file__).parent.parent
 HINREC = (sys.executable, "-m", "streams")
@@ -63,6 +63,9 @@ class Broker:
     def stop(self) -> None:
         self._script("stop")
 
+    def signal(self, number: int) -> None:
+        os.kill(int((self.folder / "pid").read_text()), number)
+
     def __enter__(self) -> Self:
         self.start()
         return self
@@ -78,11 +81,12 @@ class Node:
         self.state, self.arguments, self.port = state, arguments, free_port()
         self.url, self.log_file = f"http://127.0.0.1:{self.port}", state.with_suffix(".log")
         self.environment = os.environ | {f"HINREC_{name.upper()}": str(value) for name, value in settings.items()}
-        self.command: Sequence[str] = HINREC
         self.process: subprocess.Popen[bytes]
 
-    def start(self) -> Self:
-        command = [*self.command, "run", "--state", str(self.state), "--port", str(self.port), *self.arguments]
+    def start(self, fault: str | None = None) -> Self:
+        """Start the process, with one of `benchmarks.faults` if given."""
+        program = (sys.executable, "-m", "benchmarks.faults", fault) if fault else HINREC
+        command = [*program, "run", "--state", str(self.state), "--port", str(self.port), *self.arguments]
         with self.log_file.open("ab") as log:
             self.process = subprocess.Popen(command, stdout=log, stderr=log, env=self.environment, cwd=ROOT)
         return self
@@ -152,6 +156,8 @@ class Deployment(contextlib.ExitStack):
         self.folder, self.broker, self.prefix = folder, broker, f"t{uuid.uuid4().hex[:8]}"
         self.settings = settings | ({"kafka_broker": broker.address, "kafka_prefix": self.prefix} if broker else {})
         self._producer: KafkaProducer | None = None
+        self._latest: dict[bytes, bytes | None] = {}
+        self._read: dict[int, int] = {}
 
     def node(self, name: str = "state", *arguments: str, **settings: object) -> Node:
         return self.enter_context(Node(self.folder / name, *arguments, **self.settings | settings))
@@ -173,19 +179,24 @@ class Deployment(contextlib.ExitStack):
             self.callback(self._producer.close, timeout=1)
         return self._producer
 
+    def admin(self) -> contextlib.closing[KafkaAdminClient]:
+        return contextlib.closing(KafkaAdminClient(bootstrap_servers=self.servers))
+
     def produce(self, values: Iterable[bytes | None]) -> None:
         """Write one action to a record, under keys that have nothing to do with the users."""
         topic = f"{self.prefix}.actions"
         for delivery in [self.producer.send(topic, value, os.urandom(2)) for value in values]:
             delivery.get(PATIENCE)
 
-    def records(self, topic: str) -> list[Any]:
-        """Return all that one of the deployment's topics holds."""
+    def records(self, topic: str, since: Mapping[int, int] | None = None) -> list[Any]:
+        """Return what one of the deployment's topics holds, from the beginning or from these offsets."""
         name = f"{self.prefix}.{topic}"
         with contextlib.closing(KafkaConsumer(bootstrap_servers=self.servers, fetch_max_wait_ms=10)) as consumer:
             partitions = [TopicPartition(name, number) for number in consumer.partitions_for_topic(name)]
             consumer.assign(partitions)
             consumer.seek_to_beginning()
+            for number, offset in (since or {}).items():
+                consumer.seek(TopicPartition(name, number), offset)
             ends, found = consumer.end_offsets(partitions), []
             while any(consumer.position(partition) < end for partition, end in ends.items()):
                 found += [record for records in consumer.poll(100).values() for record in records]
@@ -193,8 +204,9 @@ class Deployment(contextlib.ExitStack):
 
     def held(self) -> dict[str, list[str]]:
         """Return the posts that a consumer of the recommendations topic holds for each user."""
-        latest: Mapping[bytes, bytes | None] = {record.key: record.value for record in self.records("recommendations")}
-        return {user.decode(): posts_of(value) for user, value in latest.items() if value}
+        for record in self.records("recommendations", self._read):
+            self._latest[record.key], self._read[record.partition] = record.value, record.offset + 1
+        return {user.decode(): posts_of(value) for user, value in self._latest.items() if value}
 
 
 def posts_of(value: bytes) -> list[str]:

@@ -43,7 +43,7 @@ class _DaemonThread(WorkerThread):
 
 def _transport(app: faust.App, position: Callable[[], int]) -> driver.Transport:
     class Consumer(driver.Consumer):
-        logger = driver.logger
+        logger = logging.getLogger("faust.consumer")
 
         def _new_consumer_thread(self) -> driver.AIOKafkaConsumerThread:
             return driver.AIOKafkaConsumerThread(self, loop=self.loop, beacon=self.beacon, Worker=_DaemonThread)

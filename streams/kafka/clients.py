@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import AsyncIterator
 from typing import Any, TypeVar
 
@@ -13,6 +14,7 @@ from hinrec_stream.errors import HinrecError
 from streams.kafka.cluster import Cluster
 
 CLOSE_TIMEOUT = 2.0
+REPEAT_AFTER = 30.0
 Client = TypeVar("Client", AIOKafkaConsumer, AIOKafkaProducer)
 
 
@@ -26,6 +28,23 @@ class Expired(HinrecError):
 
 # What a new connection may cure.
 TRANSIENT = (aiokafka.errors.KafkaError, kafka.errors.KafkaError, OSError, Reconnect)
+
+
+class _Seldom(logging.Filter):
+    """While a broker is away, aiokafka logs hundreds of lines a second. Let each through now and then."""
+
+    def __init__(self) -> None:
+        self._last: dict[tuple[str, int], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        place = (record.pathname, record.lineno)
+        if due := record.created - self._last.get(place, 0.0) >= REPEAT_AFTER:
+            self._last[place] = record.created
+        return due
+
+
+for _name in ("", ".conn", ".cluster", ".consumer.fetcher", ".consumer.group_coordinator", ".producer.sender"):
+    logging.getLogger(f"aiokafka{_name}").addFilter(_Seldom())
 
 
 @contextlib.asynccontextmanager

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import logging
 import re
 import ssl
 from collections.abc import Iterator
@@ -15,6 +16,9 @@ from streams.settings import Kafka
 
 CONNECT_TIMEOUT_MS = 5000
 _ADDRESS = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+):\d{1,5}")
+
+# kafka-python logs each attempt to connect, and each pause of its thread. What matters reaches us as an exception.
+logging.getLogger("kafka").setLevel(logging.CRITICAL)
 
 
 @functools.lru_cache(maxsize=1 << 17)

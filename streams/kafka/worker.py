@@ -27,7 +27,8 @@ from streams.service.status import DeadLetter, Unavailable, Uncertain
 from streams.service.tasks import run_together
 
 RETRY_AFTER = 1.0
-LAYOUT_INTERVAL = 10.0
+SOUND_AFTER = 5.0  # a connection that lasts this long ends the trouble before it
+LAYOUT_INTERVAL = 30.0
 ACKNOWLEDGED_WITHIN = 30.0
 APPLIED_WITHIN = 10.0
 ANSWERED_WITHIN = 1.0
@@ -141,12 +142,12 @@ class KafkaWorker(Service):
         await Member(link).run()
 
     async def _watch_layout(self, link: Link) -> None:
+        await asyncio.sleep(SOUND_AFTER)
+        self._trouble = None
         while True:
             await asyncio.sleep(LAYOUT_INTERVAL)
-            if link.progress.in_contact:
-                self._trouble = None
-                if await asyncio.to_thread(ensure_topics, link.cluster) != link.layout:
-                    raise Reconnect("its topics have been created anew, or have gained partitions")
+            if link.progress.in_contact and await asyncio.to_thread(ensure_topics, link.cluster) != link.layout:
+                raise Reconnect("its topics have been created anew, or have gained partitions")
 
     def _connected(self) -> Link:
         if self._link is None or not self._link.progress.in_contact:

@@ -13,6 +13,7 @@ from hinrec_stream.batch import Batch
 from hinrec_stream.engine import Engine
 from hinrec_stream.events import Event, Refusal
 from hinrec_stream.lists import RankedList, Request
+from hinrec_stream.recall import Recall
 from hinrec_stream.storage import CheckpointStore
 from hinrec_stream.warmup import warm_up
 from streams.service.checkpointer import Checkpointer
@@ -45,6 +46,7 @@ class Service(ABC):
         self.status = Status()
         self.observers: list[Callable[[Batch], None]] = []
         self._still = asyncio.Lock()
+        self._recall = Recall()
         self._local = LocalJournal(self.folder)
 
     @property
@@ -73,7 +75,7 @@ class Service(ABC):
         return len(events), refusals
 
     async def recommend(self, user: str, request: Request) -> RankedList:
-        return self.engine.recommend(user, request)
+        return self._recall.recommend(self.engine, self.replica.position.offset, user, request)
 
     async def checkpoint(self) -> None:
         await self._checkpointer.save()
@@ -98,8 +100,7 @@ class Service(ABC):
             self._checkpointer = Checkpointer(self._store, self.replica, self._still, self.status)
             await self._prepare()
             log.info(_history(self.engine))
-            saving = self._checkpointer.run(self.settings.service.checkpoint_interval)
-            self.running = asyncio.create_task(run_together(saving, self._run()))
+            self.running = asyncio.create_task(self._work())
             self._held = stack.pop_all()
         return self
 
@@ -110,6 +111,9 @@ class Service(ABC):
                 await self.running  # raises what stopped the service, and the state folder is then left as it is
             await self.checkpoint()
             log.info("stopped, with %s events checkpointed", f"{self.engine.events:,}")
+
+    async def _work(self) -> None:
+        await run_together(self._checkpointer.run(self.settings.service.checkpoint_interval), self._run())
 
     async def apply(self, offset: int, entry: Entry) -> None:
         """Apply the journal's entry at `offset`, unless that is done. Cancelling the caller does not interrupt it."""
