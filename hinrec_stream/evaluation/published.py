@@ -16,7 +16,7 @@ from hinrec_stream.evaluation.log import Log
 from hinrec_stream.refresh import SWEEPS, Refresher, Update
 from hinrec_stream.settings import Settings
 
-WATCHED_LISTS = 5000  # the background is run for so many lists before each query
+WATCHED_LISTS = 120_000_000  # the background is run for an equal part of so many lists before each query
 _LANES = 1 + len(SWEEPS)  # that share the background, only one of which goes round every active user
 
 
@@ -75,21 +75,21 @@ class _Timeline:
         since, self._worked_until = max(since, self._worked_until), until
         self.refresher.work(math.floor(until * self._rate) - math.floor(since * self._rate))
 
-    def held_since(self, case: Case) -> float | None:
+    def held_since(self, case: Case, watched: float) -> float | None:
         """Return the time of the last event that the user's list reflects, or None if they hold no list."""
         log, refresher, rate = self._log, self.refresher, self._rate
-        watch_from = case.ts - WATCHED_LISTS / rate if rate else case.ts
+        watch_from = case.ts - watched / rate if rate else case.ts
         first, end = np.searchsorted(log.ts, [watch_from, case.ts]).tolist()
-        if first > self._row:
-            self._feed(first)
+        # A pause in which every active list can be computed leaves nothing to watch.
+        paused = end > 0 and (case.ts - log.ts[end - 1]) * rate >= refresher.active + end - self._row
+        if (skipped := end if paused else first) > self._row:
+            self._feed(skipped)
             refresher.moment = -math.inf  # these actors' lists were computed as they acted, not now
             refresher.work(0)
         own = log.rows_of(log.user_numbers[case.user], case.ts)
         if not len(own):
             return None
-        if refresher.holds(case.user) and first == end and (case.ts - log.ts[end - 1]) * rate >= refresher.active:
-            return float(log.ts[end - 1])
-        while True:
+        while not paused:
             refresher.moment = float(log.ts[self._row - 1]) if self._row else -math.inf
             following = float(log.ts[self._row]) if self._row < end else case.ts
             self._work(max(refresher.moment, watch_from), following)
@@ -118,7 +118,7 @@ def held_queries(
     timeline = _Timeline(log, settings)
     queries = []
     for case in cases:
-        since = timeline.held_since(case)
+        since = timeline.held_since(case, WATCHED_LISTS / len(cases))
         queries.append(("", case.ts) if since is None else (case.user, math.nextafter(since, math.inf)))
         advance(1 / len(cases))
     return queries

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable
 from datetime import UTC, datetime
 from importlib.resources import files
+from typing import Any
 
 import jinja2
 import matplotlib
@@ -19,7 +20,7 @@ from hinrec_stream.evaluation.tables import CAVEAT, headline, tables
 
 _OURS, _ALSO_OURS, _OTHER, _INK = "#1d5fd1", "#86abea", "#b4bac4", "#1c2330"
 _LINES = 6
-_STYLE = {
+_STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "hinrec",
     "text.parse_math": False,

@@ -15,6 +15,7 @@ from hinrec_stream.formats.tables import Cells
 _DAY_AND_MONTH = re.compile(r"\s*(?:[A-Za-z]+,? )?(\d\d?)[-/. ]+(\d\d?)[-/. ]+\d\d")
 _MINUTES = re.compile(r"(?<=\d):([0-5]\d)(?::([0-6]\d(?:[.,]\d+)?))?")
 _COMPACT = re.compile(r"(?:19[7-9]|20\d)\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:(?:[0-5]\d){2,3})?")
+_GROUPED_DIGITS = re.compile(r"\d{1,3}([,.'\s])\d{3}(?:\1\d{3})+")
 _CHINESE_DATE = str.maketrans({"年": "-", "月": "-", "日": " "})
 _SPREADSHEET_DAYS = (35_000, 55_000)  # the years 1995 to 2050
 _SPREADSHEET_EPOCH_DAY = 25_569
@@ -89,6 +90,8 @@ class DateReader:
     def _one(self, text: str, cells: Cells, lines: Sequence[int]) -> float:
         if self._compact and _COMPACT.fullmatch(text):
             return seconds(f"{text[:8]}T{text[8:]:0<6}")
+        if _GROUPED_DIGITS.fullmatch(text):
+            text = re.sub(r"\D", "", text)
         if text[4:5] == "-":
             try:
                 return seconds(text)

@@ -20,8 +20,8 @@ _IDS = ("user", "post", "target", "author", "reply_to", "id")
 _NULL = frozenset({"", "\\N"})
 _NULL_WORDS = _NULL | {"NULL", "null", "NaN", "nan", "None", "NA", "N/A", "n/a", "<NA>"}
 _LITERAL = ("user", "post", "target", "text")
-_WHOLE_FLOAT = re.compile(r"\d{1,15}\.0")
-_ROUNDED = re.compile(r"\d[.,]\d+[eE]\+\d+")
+_WHOLE_FLOAT = re.compile(r"\d+\.0")
+_ROUNDED = re.compile(r"\d[.,]\d+[eE]\+\d+|\d{16,}\.0")
 _CLOCK = re.compile(r"\s*\d\d?:\d\d")
 _RATING_SCALES = (1, 5, 10, 100)
 _encoder = msgspec.json.Encoder()
@@ -30,7 +30,7 @@ _encoder = msgspec.json.Encoder()
 def _ids(cells: list[Any], field: str, causes: dict[int, str]) -> list[Any]:
     """Undo what passing through floating point does to numeric ids, and refuse those that lost digits."""
     joined = "".join(filter(None, cells))
-    if "+" in joined or '{"' in joined:
+    if any(sign in joined for sign in ("+", ".0", '{"')):
         for row, cell in enumerate(cells):
             if cell and _ROUNDED.fullmatch(cell):
                 causes[row] = f"`{field}` has lost digits as a floating-point number: export that column as text"
@@ -97,7 +97,7 @@ class RowParser:
                 raise UnreadableFile("no `post` or `type` column: name one with --map, as in --map COLUMN=post")
             others = [name for name in rows.columns if name and name not in chosen.values()]
             self._report.note(
-                f"no column of event types, so rows are read as {'ratings' if 'rating' in chosen else 'clicks'}"
+                f"no column of event types, so rows are read as {'ratings, or else ' * ('rating' in chosen)}clicks"
                 + (f" (if it is among {', '.join(others)[:200]}, say so with --map COLUMN=type)" if others else "")
             )
         self._chosen = chosen

@@ -47,7 +47,7 @@ def _named(paths: Sequence[str], others: Sequence[str]) -> dict[str, str]:
 def _progress() -> Iterator[Callable[[str], Callable[[float], None]]]:
     """Show a bar for each stage on a terminal, and a line for each elsewhere."""
     console = Console(stderr=True)
-    columns = ("{task.description}", *Progress.get_default_columns()[1:3], TimeElapsedColumn())
+    columns = (*Progress.get_default_columns()[:-1], TimeElapsedColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
 
         def stage(name: str) -> Callable[[float], None]:
@@ -113,6 +113,7 @@ def command(
     log_options: LogOptions,
     report: Path | None,
     as_json: bool,
+    ks: tuple[int, ...],
     methods: tuple[str, ...],
     compare: tuple[str, ...],
     lists: tuple[str, ...],
@@ -140,7 +141,8 @@ def command(
         other_settings={name: load_settings(path) for name, path in _named(compare, lists).items()},
         outside=outside,
         ablation=bool(report and settings.feed.ranker == "blend") if ablation is None else ablation,
-        **choices | {"ks": tuple(dict.fromkeys(choices["ks"]))},
+        ks=tuple(dict.fromkeys(ks)),
+        **choices,
     )
     log = Log(read_log(paths, log_options))
     if print_queries:

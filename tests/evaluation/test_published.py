@@ -50,6 +50,6 @@ def test_the_held_list_is_the_one_that_the_real_schedule_computed_last(rate, act
 
 
 def test_with_a_short_watch_lists_are_on_the_whole_no_fresher_than_the_real_ones(monkeypatch):
-    monkeypatch.setattr(published, "WATCHED_LISTS", 3)
+    monkeypatch.setattr(published, "WATCHED_LISTS", 180)
     estimate, real = estimated(0.03)
     assert 0 < sum(real) - sum(estimate) < len(real) * 5 * 60 / 0.03

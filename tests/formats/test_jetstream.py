@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 import threading
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
@@ -185,3 +187,17 @@ def test_a_refused_cursor_or_a_foreign_file_is_an_error(tmp_path):
             next(read_live([url]))
         with pytest.raises(HinrecError, match="cursor file"):
             next(read_live([url], LogOptions(cursor_file=str(tmp_path / "notes"))))
+
+
+def test_send_feeds_a_service_and_resumes_after_a_kill(embedded, tmp_path):
+    node = embedded.node().start()
+    node.wait_ready()
+    frames = [v1(number, *like(rkey)) for number, rkey in enumerate("abc")]
+    with server(frames[:2], frames) as (url, _):
+        command = [sys.executable, "-m", "streams", "send", url, "--url", node.url, "--cursor-file", tmp_path / "at"]
+        for events in (2, 3):
+            with subprocess.Popen(command) as sender:
+                try:
+                    assert node.wait_ready(events)["events"] == events
+                finally:
+                    sender.kill()

@@ -103,6 +103,7 @@ def test_a_plain_table_is_clicks_and_one_without_a_header_needs_names(convert):
     click = [{"type": "click", "user": "1", "ts": 5, "post": "2"}]
     assert convert("user,item,time\n1,2,5\n").events == click
     assert convert("user,item,time\n1.0,2.0,5\n").events == click
+    assert "lost digits" in convert("user,item,time\n12345678901234568.0,2,5\n").said
     assert "--columns" in convert("1\t2\t5\n").said
     assert convert("1\t2\t5\n", options="--columns user,post,ts").events == click
 

@@ -55,7 +55,9 @@ class _Walk:
 
 def _rank(scores: np.ndarray, post: int) -> float:
     """Return a post's rank, behind all that tie with it."""
-    return np.count_nonzero(scores >= scores[post]) - 1 if post < len(scores) and scores[post] > -np.inf else np.inf
+    if post >= len(scores) or scores[post] == -np.inf:
+        return np.inf
+    return float(np.count_nonzero(scores >= scores[post]) - 1)
 
 
 def _top(scores: np.ndarray, size: int) -> list[int]:

@@ -106,8 +106,8 @@ class NeighboursTrending(Trending):
         similarity = np.bincount(places, np.repeat(self._users_of.counts[history] ** -0.5, lengths)) * (others != user)
         nearest = np.argsort(-similarity, kind="stable")[:NEIGHBOURS]
         posts, lengths = self._posts_of.latest(others[nearest], _LATEST_POSTS)
-        votes = np.bincount(posts, np.repeat(similarity[nearest], lengths), known)
-        votes = votes / np.maximum(self._users_of.counts[:known], 1)
+        sums = np.bincount(posts, np.repeat(similarity[nearest], lengths), known)
+        votes = sums / np.maximum(self._users_of.counts[:known], 1)
         votes[history] = 0
         return votes / (votes.max(initial=0) or 1)
 

@@ -11,8 +11,8 @@ from hinrec_stream.evaluation.log import Log
 
 MAX_PAIRS = 150_000  # past this, they learn from the users who are asked about and a sample of the others
 NEGATIVES = 2
-REFIT_GROWTH = 1.02
-_REGULARISATION = 30.0
+REFIT_GROWTH = 1.01
+_REGULARISATION = 10.0
 
 
 def _sampled_pairs(log: Log, asked: np.ndarray) -> np.ndarray:
@@ -68,7 +68,7 @@ class RiverBiasedMf(Baseline):
 
 
 class ImplicitAls(Baseline):
-    """Alternating least squares with 32 factors, refitted from its last solution whenever the log has grown by 2%."""
+    """Alternating least squares with 32 factors, refitted from its last solution whenever the log has grown by 1%."""
 
     variants = ({"alpha": 10.0}, {"alpha": 2.0}, {"alpha": 50.0})
 
