@@ -16,7 +16,7 @@ from hinrec_stream.evaluation.log import Log
 from hinrec_stream.refresh import SWEEPS, Refresher, Update
 from hinrec_stream.settings import Settings
 
-WATCHED_LISTS = 120_000_000  # the background is run for an equal part of so many lists before each query
+WATCHED_LISTS = 40_000_000  # the background is run for an equal part of so many lists before each query
 _LANES = 1 + len(SWEEPS)  # that share the background, only one of which goes round every active user
 
 
