@@ -57,7 +57,7 @@ def trial(deployment: Deployment, moments: Sequence[str], rate: int, seed: int =
     node.wait_ready(expected.events)
     report: dict[str, object] = {"kills": dict(Counter(moments)), "events": expected.events}
     if deployment.broker:
-        report["latest lists"] = check_lists(deployment, node, expected)
+        report["latest lists"] = check_lists(deployment, [node], expected)
         assert node.stop() == 0
     else:
         node.kill()

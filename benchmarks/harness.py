@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
+import psutil
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 
 ROOT = Path(__file__).parent.parent
@@ -207,6 +208,18 @@ class Deployment(contextlib.ExitStack):
         for record in self.records("recommendations", self._read):
             self._latest[record.key], self._read[record.partition] = record.value, record.offset + 1
         return {user.decode(): posts_of(value) for user, value in self._latest.items() if value}
+
+
+def family(process: psutil.Process) -> list[psutil.Process]:
+    return [process, *process.children()]
+
+
+def cpu_seconds(process: psutil.Process) -> float:
+    """Return the CPU time of a process and its children, living or ended."""
+    while True:
+        with contextlib.suppress(psutil.NoSuchProcess):  # a child ended meanwhile
+            return sum(sum(part.cpu_times()[:4]) for part in family(process))
+        process.status()
 
 
 def posts_of(value: bytes) -> list[str]:

@@ -1,6 +1,7 @@
 """From Kafka to checkpointed state, one engagement to a record, beside a Faust agent that updates a RocksDB Table."""
 
 import asyncio
+import contextlib
 import time
 
 import click
@@ -9,7 +10,7 @@ import psutil
 from aiokafka import AIOKafkaProducer
 
 from benchmarks import faust_peer
-from benchmarks.harness import Broker, Deployment, scratch, wait_for
+from benchmarks.harness import Broker, Deployment, cpu_seconds, family, scratch, wait_for
 from hinrec_stream.simulation import simulate_chunks
 from streams.kafka.cluster import Cluster, partition_of
 from streams.kafka.topics import ensure_topics
@@ -37,14 +38,15 @@ def time_product(deployment: Deployment, events: int) -> tuple[float, float, int
     node = deployment.node().start()
     process = psutil.Process(node.process.pid)
     first = node.wait(lambda health: health["partitions"], "the partitions")["events"]
-    began, cpu = time.monotonic(), sum(process.cpu_times()[:2])
+    began, cpu = time.monotonic(), cpu_seconds(process)
     memory = 0
     while node.health()["events"] < events:
-        memory = max(memory, process.memory_info().rss)
+        with contextlib.suppress(psutil.NoSuchProcess):
+            memory = max(memory, sum(part.memory_info().rss for part in family(process)))
         time.sleep(0.1)
     node.process.terminate()
     while "checkpointed" not in node.log:
-        used = sum(process.cpu_times()[:2])
+        used = cpu_seconds(process)
         time.sleep(0.02)
     elapsed = time.monotonic() - began
     assert node.process.wait() == 0 and f"with {events:,} events checkpointed" in node.log

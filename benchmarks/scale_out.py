@@ -11,7 +11,7 @@ from typing import Any
 import click
 import psutil
 
-from benchmarks.harness import Broker, Deployment, Node, scratch, wait_for
+from benchmarks.harness import Broker, Deployment, Node, cpu_seconds, scratch, wait_for
 from benchmarks.trials import Feeder, check_lists, check_state, simulated_lines, uninterrupted
 from streams.kafka.cluster import partition_of
 
@@ -39,7 +39,7 @@ def probe(deployment: Deployment) -> list[bytes]:
 
 def _work(nodes: Sequence[Node], seconds: float) -> list[dict[str, Any]]:
     def totals(node: Node) -> tuple[int, float]:
-        return node.health()["lists_sent"], sum(psutil.Process(node.process.pid).cpu_times()[:2])
+        return node.health()["lists_sent"], cpu_seconds(psutil.Process(node.process.pid))
 
     before = [totals(node) for node in nodes]
     time.sleep(seconds)
@@ -75,7 +75,7 @@ def trial(deployment: Deployment, rounds: int, rate: int, measure: float, **sett
     expected = uninterrupted(feeder.sent + probes)
     for node in nodes:
         node.wait_ready(expected.events)
-    report |= {"events": expected.events, "latest lists": check_lists(deployment, nodes[-1], expected)}
+    report |= {"events": expected.events, "latest lists": check_lists(deployment, nodes, expected)}
     for node in nodes:
         assert node.stop() == 0, node.log[-4000:]
         check_state(deployment, node, expected)

@@ -13,6 +13,7 @@ from hinrec_stream.engine import Engine
 from hinrec_stream.events import parse_lines
 from hinrec_stream.settings import Jobs, Settings
 from hinrec_stream.simulation import simulate
+from streams.kafka.cluster import partition_of
 
 BROKEN_LINE = b'{"type":"like","user":"nobody"'
 
@@ -39,13 +40,15 @@ def check_state(deployment: Deployment, node: Node, expected: Engine) -> None:
     assert (found["events"], found["digest"]) == (expected.events, expected.digest()), (found, expected.events)
 
 
-def check_lists(deployment: Deployment, node: Node, expected: Engine) -> int:
+def check_lists(deployment: Deployment, nodes: Sequence[Node], expected: Engine) -> int:
     """Wait until the topic holds the latest list of every active user and of nobody else; return how many."""
     users = [user for user in expected.active_users(1 << 30) if not expected.is_deleted(user)]
 
     def settled() -> bool:
-        held = deployment.held()
-        return held.keys() == set(users) and all(held[user] == node.posts_for(user) for user in users)
+        held, owners = deployment.held(), {part: node for node in nodes for part in node.health()["partitions"]}
+        if held.keys() != set(users) or not owners or len(owners) <= max(owners):
+            return False
+        return all(held[user] == owners[partition_of(user, len(owners))].posts_for(user) for user in users)
 
     wait_for(settled, "every user's latest list on the topic", every=1)
     return len(users)

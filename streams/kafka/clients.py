@@ -8,14 +8,18 @@ from typing import Any, TypeVar
 
 import aiokafka.errors
 import kafka.errors
+import msgspec
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
 from hinrec_stream.errors import HinrecError
 from streams.kafka.cluster import Cluster
+from streams.service.status import DeadLetter
 
 CLOSE_TIMEOUT = 2.0
 REPEAT_AFTER = 30.0
 Client = TypeVar("Client", AIOKafkaConsumer, AIOKafkaProducer)
+
+log = logging.getLogger(__name__)
 
 
 class Reconnect(Exception):
@@ -67,6 +71,10 @@ def consumer(cluster: Cluster, **options: Any) -> contextlib.AbstractAsyncContex
 
 def producer(cluster: Cluster) -> contextlib.AbstractAsyncContextManager[AIOKafkaProducer]:
     return _opened(AIOKafkaProducer(**cluster.options, acks="all", enable_idempotence=True, max_batch_size=1 << 18))
+
+
+async def send_letters(client: AIOKafkaProducer, cluster: Cluster, letters: list[DeadLetter]) -> None:
+    await asyncio.gather(*[await client.send(cluster.dead_letters, msgspec.json.encode(letter)) for letter in letters])
 
 
 async def read_records(cluster: Cluster, topic: str, offsets: tuple[int, ...]) -> list[bytes]:

@@ -7,10 +7,9 @@ from collections.abc import Collection
 from aiokafka import ConsumerRebalanceListener, TopicPartition
 
 from streams.kafka import clients
-from streams.kafka.intake import Intake
+from streams.kafka.intake.process import Intake
 from streams.kafka.link import Link
 from streams.kafka.publisher import Publisher
-from streams.service.payloads import MAX_PAYLOAD
 from streams.service.tasks import run_together
 
 SESSION_TIMEOUT_MS = 6000  # the least that a broker allows by default
@@ -35,15 +34,22 @@ class Member(ConsumerRebalanceListener):
             group_id=f"{cluster.settings.prefix}.intake",
             session_timeout_ms=SESSION_TIMEOUT_MS,
             heartbeat_interval_ms=500,
-            fetch_max_wait_ms=100,
-            fetch_max_bytes=MAX_PAYLOAD,
+            auto_offset_reset="latest",
         ) as self._consumer:
             self._consumer.subscribe([cluster.actions], listener=self)
             try:
-                raise await self._failures.get()
+                await run_together(self._poll(), self._raise_failure())
             finally:
                 self._leaving = True
                 await _end(self._share, self._duties)
+
+    async def _poll(self) -> None:
+        """This consumer fetches nothing, since intake has its own, but the group drops one that does not poll."""
+        while True:
+            await self._consumer.getmany(timeout_ms=1000)
+
+    async def _raise_failure(self) -> None:
+        raise await self._failures.get()
 
     async def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
         self._link.service.status.partitions = ()
@@ -51,6 +57,7 @@ class Member(ConsumerRebalanceListener):
 
     async def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
         partitions = sorted(partition.partition for partition in assigned)
+        self._consumer.pause(*assigned)
         if 0 not in partitions:  # otherwise a job in training carries on through the rebalance
             await _end(self._duties)
         if self._leaving:
@@ -66,8 +73,8 @@ class Member(ConsumerRebalanceListener):
     async def _work(self, partitions: list[int]) -> None:
         if max(partitions, default=0) >= self._link.layout.action_partitions:
             raise clients.Reconnect("the actions topic has gained partitions")
-        while not partitions:  # a spare worker must still poll, or the group drops it
-            await self._consumer.getmany(timeout_ms=1000)
+        if not partitions:  # more workers than partitions: this one only answers over HTTP
+            return
         await run_together(
             Intake(self._link, self._consumer, partitions).run(), Publisher(self._link, partitions).run()
         )

@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 from dataclasses import dataclass
 
-import msgspec
 import zstandard
 from aiokafka import AIOKafkaProducer
 
@@ -17,7 +16,6 @@ from streams.service import entries
 from streams.service.base import Service
 from streams.service.entries import Entry, Trained
 from streams.service.payloads import RECORD_BYTES
-from streams.service.status import DeadLetter
 
 
 @dataclass
@@ -52,7 +50,3 @@ class Link:
                 "`hinrec snapshot` of a running worker"
             )
         return await asyncio.to_thread(zstandard.decompress, packed)
-
-    async def send_letters(self, letters: list[DeadLetter]) -> None:
-        topic = self.cluster.dead_letters
-        await asyncio.gather(*[await self.producer.send(topic, msgspec.json.encode(letter)) for letter in letters])

@@ -140,9 +140,9 @@ class Publisher:
             if offset != (offset := self._service.replica.position.offset):
                 refresher.outdate()
             await self._send_trending(producer)
-            if refresher.pending:
-                await self._send(producer, refresher.take(SLICE, background=False))
-            elif rate and not refresher.idle and time.monotonic() >= background_at:
+            busy_at = refresher.computed + SLICE
+            await self._send(producer, refresher.take(SLICE, background=False))
+            if rate and refresher.computed < busy_at and not refresher.idle and time.monotonic() >= background_at:
                 count = min(SLICE, max(1, int(rate * BACKGROUND_INTERVAL)))
                 background_at = time.monotonic() + count / rate
                 await self._send(producer, refresher.take(count))

@@ -181,7 +181,7 @@ class KafkaWorker(Service):
             if letters := list(self._letters):
                 self._letters.clear()
                 try:
-                    await link.send_letters(letters)
+                    await clients.send_letters(link.producer, link.cluster, letters)
                 except BaseException:
                     self._letters.extend(letters)
                     raise

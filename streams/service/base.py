@@ -83,12 +83,9 @@ class Service(ABC):
     def refuse(self, letters: list[DeadLetter]) -> None:
         """Count and keep dead letters."""
         if letters:
-            self.note_refused(letters)
+            self.status.refused += len(letters)
+            self.status.dead_letters.extend(letters)
             self._store_letters(letters)
-
-    def note_refused(self, letters: list[DeadLetter]) -> None:
-        self.status.refused += len(letters)
-        self.status.dead_letters.extend(letters)
 
     async def __aenter__(self) -> Self:
         async with contextlib.AsyncExitStack() as stack:

@@ -4,13 +4,15 @@ import random
 
 import numpy as np
 import pytest
+from aiokafka import ConsumerRecord
 
 from hinrec_stream.batch import USER, Batch, NewerFormat
 from hinrec_stream.errors import HinrecError
-from hinrec_stream.events import parse_event
+from hinrec_stream.events import parse_event, to_json_lines
 from hinrec_stream.settings import Settings
 from hinrec_stream.storage import Checkpoint
-from streams.kafka.merge import Merger
+from streams.kafka.intake.merge import Merger
+from streams.kafka.intake.records import parse_records
 from streams.service import entries
 from streams.service.entries import LINE_BITS, Events, Origin, Sources, Trained
 from streams.service.replica import Replica, WrongState
@@ -19,6 +21,10 @@ from streams.service.tensors import to_bytes
 
 def like(user, ts):
     return parse_event({"type": "like", "user": user, "post": "p", "ts": ts})
+
+
+def record(offset, value, stamp=(0, 0)):
+    return ConsumerRecord("actions", 0, offset, *stamp, None, value, None, 0, 0, ())
 
 
 def apply(replica, entry):
@@ -42,9 +48,10 @@ def intake(partitions, marks, chance, topic_id="a"):
     while True:
         if unread := [partition for partition in partitions if read[partition] < len(partitions[partition])]:
             partition = chance.choice(unread)
-            record, place = partitions[partition][read[partition]], read[partition] << LINE_BITS
+            events = partitions[partition][read[partition]]
+            merger.add(partition, *parse_records([record(read[partition], to_json_lines(events))], 1e9)[:3])
             read[partition] += 1
-            merger.add(partition, record, list(range(place, place + len(record))), read[partition] << LINE_BITS)
+            merger.read_to(partition, read[partition] << LINE_BITS)
         events, numbers, places, through = merger.peek(chance.randint(1, 5), unread)
         if through:
             merger.advance(through)
@@ -81,6 +88,24 @@ def test_workers_that_journal_overlapping_ranges_count_each_event_once(seed):
         else:
             workers.remove(worker)
     assert sorted(applied) == sorted(users_of(partitions))
+
+
+def test_records_mean_the_same_however_many_are_parsed_together():
+    good = b'{"type":"like","user":"a","post":"p","ts":1}'
+    pieces = [good, good + b"\n", good + good, good + b"\n" + good, good[:15], good[15:], b"", None, b"{}", b"}", b"{"]
+    chance = random.Random(0)
+    for _ in range(2000):
+        records = [record(offset, chance.choice(pieces)) for offset in range(chance.randint(1, 3))]
+        together, apart = parse_records(records, 9.0), [parse_records([one], 9.0) for one in records]
+        assert together.places.tolist() == [place for part in apart for place in part.places]
+        assert together.letters == [letter for part in apart for letter in part.letters]
+
+
+@pytest.mark.parametrize(("stamp", "expected"), [((49_999, 1), [10, 50, 50]), ((49_999, 0), [10, 70, 100])])
+def test_an_event_is_stamped_no_later_than_the_broker_received_it(stamp, expected):
+    values = [b'{"type":"like","user":"a","post":"p"%b}' % ts for ts in (b',"ts":10', b',"ts":70', b"")]
+    parsed = parse_records([record(offset, value, stamp) for offset, value in enumerate(values)], now=100.0)
+    assert [event.ts for event in parsed.events] == parsed.ts.tolist() == expected
 
 
 def test_marks_survive_a_checkpoint_and_belong_to_one_topic():

@@ -115,7 +115,7 @@ def test_a_broker_that_is_late_stalls_and_restarts(tmp_path):
         broker.start()
         deployment.produce(LINES[1500:])
         node.wait_ready(len(LINES))
-        check_lists(deployment, node, uninterrupted(LINES))
+        check_lists(deployment, [node], uninterrupted(LINES))
         assert node.wait(lambda health: not health["lag"], "an idle stream")["ok"]
 
         broker.signal(signal.SIGSTOP)

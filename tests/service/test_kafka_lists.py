@@ -18,7 +18,7 @@ def test_a_backlog_comes_out_as_one_valid_current_list_for_each_user(on_kafka):
     assert on_kafka.hinrec("send", "-", stdin=b"\n".join(LINES)).returncode == 0
     node, expected = on_kafka.node(), uninterrupted(LINES)
     assert node.start().wait_ready()["events"] == len(LINES)
-    users = check_lists(on_kafka, node, expected)
+    users = check_lists(on_kafka, [node], expected)
     assert node.stop() == 0
     check_state(on_kafka, node, expected)
 
@@ -93,7 +93,7 @@ def test_a_worker_that_falls_far_behind_holds_its_lists_back(on_kafka):
     wait_for(lambda: b"Empty" in _group_state(on_kafka), "the group to drop the worker", every=0.5)
     node.process.send_signal(signal.SIGCONT)
     assert node.request("/ready")[0] == 503
-    check_lists(on_kafka, node, uninterrupted(lines))
+    check_lists(on_kafka, [node], uninterrupted(lines))
     assert min(json.loads(r.value)["seq"] for r in on_kafka.records("recommendations") if r.value) > 40_000
 
 

@@ -2,14 +2,11 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from hinrec_stream.events import Event
-
-_ts = attrgetter("ts")
 
 
 class Merged(NamedTuple):
@@ -37,15 +34,15 @@ class Merger:
     def waiting(self, partition: int) -> int:
         return len(self._lanes[partition].events)
 
-    def add(self, partition: int, events: list[Event], places: list[int], read: int) -> None:
-        """Take what a partition holds up to the place `read`."""
+    def add(self, partition: int, events: list[Event], places: np.ndarray, ts: np.ndarray) -> None:
         lane = self._lanes[partition]
-        lane.read = max(read, lane.read)
-        if events:
-            ts = np.fromiter(map(_ts, events), np.float64, len(events))
-            lane.events += events
-            lane.places = np.concatenate([lane.places, np.array(places, np.int64)])
-            lane.latest = np.maximum.accumulate(np.concatenate([lane.latest, ts]))
+        lane.events += events
+        lane.places = np.concatenate([lane.places, places])
+        lane.latest = np.maximum.accumulate(np.concatenate([lane.latest, ts]))
+
+    def read_to(self, partition: int, place: int) -> None:
+        """Note that every event before this place has been added; records that held none count too."""
+        self._lanes[partition].read = max(place, self._lanes[partition].read)
 
     def peek(self, limit: int, unread: Collection[int] = ()) -> Merged:
         """Return the earliest events, up to where one of the partitions `unread` could still bring an earlier one."""
