@@ -70,11 +70,9 @@ class Story:
 
     def _table(self, items: list[Item]) -> Table:
         places = {item.post: place for place, item in enumerate(self._items, 1)}
-        cut = [
-            Column(name, ratio=ratio, no_wrap=True, overflow="ellipsis") for name, ratio in [("text", 3), ("why", 2)]
-        ]
+        wide = Column("text", ratio=3, no_wrap=True), Column("why", ratio=2)
         table = Table(
-            "", "", "post", "by", "about", *cut, box=None, expand=True, header_style="dim", padding=(0, 1, 0, 0)
+            "", "", "post", "by", "about", *wide, box=None, expand=True, header_style="dim", padding=(0, 1, 0, 0)
         )
         for place, item in enumerate(items, 1):
             post, was = self._posts[item.post], places.get(item.post)
