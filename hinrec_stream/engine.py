@@ -156,7 +156,7 @@ class Engine:
             except Exception as error:
                 self.job_failed(job, repr(error))
         smallest = min(capacity.engagements, capacity.seen, capacity.posts)
-        self._header["next_upkeep"] = self.events + max(1, min(self.events // 10, smallest // 50, _LONGEST_RUN))
+        self._header["next_upkeep"] = min(self._header["next_hits"], self.events + min(smallest // 50, _LONGEST_RUN))
 
     def due_job(self) -> str | None:
         """Return the job to run next. It stays due until `activate` or `job_failed`."""

@@ -1,6 +1,6 @@
 """HITS over users and the posts they engaged with (dmhr 1-2): a(p) = Σ h(u) and h(u) = Σ a(p), each of length 1.
 
-Each new edge moves its two scores at once. Whenever the graph has changed by a tenth, a few rounds of power iteration,
+Each new edge moves its two scores at once. Whenever the graph has changed by a few percent, some rounds of iteration,
 started from the current scores, spread the change.
 """
 
@@ -11,9 +11,13 @@ import numpy as np
 from hinrec_stream.compiled import inner, kernel
 from hinrec_stream.state.layout import LEAD, SUSPENDED, Tables
 
-_EDGE_VISITS = 1_000_000  # spent on one refresh, beyond the fewest rounds
-_FEWEST_ROUNDS, _MOST_ROUNDS = 2, 40
-_CHANGE = 10
+_LARGE = 200_000  # edges
+_ROUNDS, _ROUNDS_TO_CONVERGE = 4, 12
+_CHANGE, _CHANGE_WHEN_LARGE = 80, 20  # a refresh comes when the graph may have changed by one part in this many
+_FEWEST_EVENTS = 4
+_FRESH = 0.03
+_EXHAUSTED = 1e-5
+_MOST_RESTARTS = 50
 
 
 @inner
@@ -35,54 +39,82 @@ def _pairs(edges: Any, suspended: Any, users: Any, posts: Any) -> int:
 
 
 @kernel
-def _spread(sources: Any, scores: Any, targets: Any, sums: Any) -> float:
-    """Set each target to the sum of its sources' scores, scale to length 1, and return the length before."""
+def _spread(sources: Any, scores: Any, targets: Any, sums: Any) -> None:
+    """Set each target to the sum of its sources' scores."""
     for i in range(len(sums)):
         sums[i] = 0
     for i in range(len(sources)):
         sums[targets[i]] += scores[sources[i]]
-    length = 0.0
-    for i in range(len(sums)):
-        length += sums[i] * sums[i]
-    length = np.sqrt(length)
-    for i in range(len(sums)):
-        sums[i] = sums[i] / length if sums[i] > 1e-20 * length else 0
-    return length
 
 
-def iterate(t: Tables, rounds: int, tolerance: float, warm: bool) -> tuple[np.ndarray, np.ndarray, float]:
-    """Return hubs, authorities and the singular value after power iteration, changing nothing."""
-    header = t.header[0]
-    users, posts = np.empty((2, header["edges"]), np.int32)
-    suspended = t.users["flags"][: header["users"]] & SUSPENDED != 0
-    count = _pairs(t.edges[: header["edges"]], suspended, users, posts)
-    users, posts = users[:count], posts[:count]
-    # Every hub starts above zero, or a part of the graph that has overtaken the rest could never show it.
-    hubs = np.full(header["users"], 0.1 / np.sqrt(max(header["users"], 1)))
-    if warm:
-        hubs += t.hubs[: header["users"]]
-    authorities = np.zeros(header["posts"])
-    singular_value = 0.0
-    for _ in range(rounds):
-        before = authorities.copy()
-        _spread(users, hubs, posts, authorities)
-        singular_value = _spread(posts, authorities, users, hubs)
-        if np.abs(authorities - before).max(initial=0) <= tolerance:
-            break
-    return hubs, authorities, singular_value
+def _length(vector: np.ndarray) -> float:
+    return float(np.sqrt(np.einsum("i,i", vector, vector)))
+
+
+class _Graph:
+    def __init__(self, t: Tables) -> None:
+        header = t.header[0]
+        users, posts = np.empty((2, header["edges"]), np.uint32)
+        suspended = t.users["flags"][: header["users"]] & SUSPENDED != 0
+        count = _pairs(t.edges[: header["edges"]], suspended, users, posts)
+        self.users, self.posts = users[:count], posts[:count]
+        self.hubs = np.ones(header["users"], np.float32)
+        self.even_start = np.zeros(header["posts"], np.float32)
+        _spread(self.users, self.hubs, self.posts, self.even_start)
+        self.even_start /= _length(self.even_start) or 1
+
+    def improve(self, authorities: np.ndarray, rounds: int) -> np.ndarray:
+        """Run rounds of both equations, and return the best mix of their results (Lanczos' method).
+
+        Plain repetition crawls when two communities are about equally strong.
+        """
+        basis = np.zeros((rounds + 1, len(authorities)), np.float32)
+        basis[0] = authorities / _length(authorities)
+        products = np.zeros((rounds, rounds))
+        for done in range(1, rounds + 1):
+            _spread(self.posts, basis[done - 1], self.users, self.hubs)
+            _spread(self.users, self.hubs, self.posts, basis[done])
+            products[done - 1, :done] = overlaps = np.einsum("kp,p", basis[:done], basis[done])
+            basis[done] -= np.einsum("kp,k", basis[:done], overlaps)
+            if (left := _length(basis[done])) < _EXHAUSTED * products.max():
+                break
+            basis[done] /= left
+        mix = np.linalg.eigh(products[:done, :done])[1][:, -1].astype(np.float32)
+        return np.asarray(np.abs(np.einsum("kp,k", basis[:done], mix)))
+
+    def scores(self, authorities: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+        """Apply each equation once more, and return hubs, authorities and the singular value."""
+        _spread(self.posts, authorities, self.users, self.hubs)
+        self.hubs /= _length(self.hubs) or 1
+        _spread(self.users, self.hubs, self.posts, authorities)
+        singular_value = _length(authorities)
+        return self.hubs, authorities / (singular_value or 1), singular_value
 
 
 def refresh(t: Tables) -> None:
     """Bring the online scores back to the fixed point, if it is time."""
     header = t.header[0]
-    if header["events"] >= header["next_hits"]:
-        rounds = min(max(_EDGE_VISITS // max(header["edges"], 1), _FEWEST_ROUNDS), _MOST_ROUNDS)
-        hubs, authorities, header["singular_value"] = iterate(t, rounds, 1e-3, warm=True)
-        t.hubs[: len(hubs)], t.authorities[: len(authorities)] = hubs, authorities
-        header["top_hub"], header["top_authority"] = hubs.max(initial=0) or 1, authorities.max(initial=0) or 1
-        header["next_hits"] = header["events"] + max(header["edges"], header["users"], header["posts"]) // _CHANGE
+    if header["events"] < header["next_hits"]:
+        return
+    graph, size = _Graph(t), max(header["edges"], header["users"], header["posts"])
+    # Every post starts above zero, or a part of the graph that has overtaken the rest could never show it.
+    authorities = t.authorities[: header["posts"]] + np.float32(_FRESH) * graph.even_start
+    if len(graph.users):
+        authorities = graph.improve(authorities, _ROUNDS)
+    hubs, authorities, header["singular_value"] = graph.scores(authorities)
+    t.hubs[: len(hubs)], t.authorities[: len(authorities)] = hubs, authorities
+    header["top_hub"], header["top_authority"] = hubs.max(initial=0) or 1, authorities.max(initial=0) or 1
+    header["next_hits"] = header["events"] + max(
+        _FEWEST_EVENTS, size // (_CHANGE if size < _LARGE else _CHANGE_WHEN_LARGE)
+    )
 
 
 def converged(t: Tables) -> tuple[np.ndarray, np.ndarray]:
-    """Return hubs and authorities at the fixed point."""
-    return iterate(t, 1000, 1e-8, warm=False)[:2]
+    """Return hubs and authorities at the fixed point, changing nothing."""
+    graph = _Graph(t)
+    authorities = graph.even_start
+    for _ in range(_MOST_RESTARTS if len(graph.users) else 0):
+        authorities, before = graph.improve(authorities, _ROUNDS_TO_CONVERGE), authorities
+        if np.abs(authorities - before).max() < 1e-6:
+            break
+    return graph.scores(authorities)[:2]
