@@ -53,6 +53,14 @@ def time_product(deployment: Deployment, events: int) -> tuple[float, float, int
     return (events - first) / elapsed, (events - first) / (used - cpu), memory
 
 
+def time_restart(deployment: Deployment) -> float:
+    """Return the seconds from starting the worker again to its first list."""
+    began, node = time.monotonic(), deployment.node().start()
+    wait_for(lambda: node.request("/recommendations/u1")[0] == 200, "a list")
+    node.kill()
+    return time.monotonic() - began
+
+
 def time_peer(deployment: Deployment, thousands: int) -> tuple[float, float]:
     with faust_peer.running("table", deployment, PARTITIONS) as report:
         wait_for(lambda: report.read_text().count("\n") > thousands + 1, "the peer's records", every=0.5)
@@ -70,6 +78,7 @@ def main(events: int, seed: int) -> None:
         asyncio.run(fill(deployment, events, seed))
         ours, ours_cpu, memory = time_product(deployment, events)
         print(f"hinrec run --broker   {ours:10,.0f} records/s {ours_cpu:10,.0f} a CPU second   {memory / 1e6:,.0f} MB")
+        print(f"  restart to a list   {time_restart(deployment):10.1f} s")
         theirs, theirs_cpu = time_peer(deployment, min(40, events // 2000))
         print(f"Faust, RocksDB Table  {theirs:10,.0f} records/s {theirs_cpu:10,.0f} a CPU second")
         print(f"ratio                 {ours / theirs:10.1f}           {ours_cpu / theirs_cpu:10.1f}   (target 50)")

@@ -105,7 +105,9 @@ def main(history: int, rate: int, seconds: float) -> None:
             ours = _report("hinrec run --broker", delays)
             print(f"{'':22} a job was training {training:.0%} of the time")
         with Deployment(folder, broker) as deployment:
-            deployment.produce([b'{"user": "first"}'])
+            with deployment.admin() as admin:
+                names = [f"{deployment.prefix}.{name}" for name in ("actions", "echoes")]
+                admin.create_topics(names, wait_for_metadata=True)
             with faust_peer.running("echo", deployment, PARTITIONS):
                 delays = asyncio.run(measure(deployment, "echoes", iter(live), iter(hides), rate, seconds))
             theirs = _report("Faust agent, echoing", delays)

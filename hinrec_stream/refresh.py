@@ -59,7 +59,7 @@ class Refresher:
         latest = engine.active_users(self._capacity)
         # Latest last, each with the version at which their list was last computed.
         self._active = OrderedDict.fromkeys(reversed(latest), -1)
-        self._corrections, self._actors, self._once = Queue(), Queue(), Queue.fromkeys(latest)
+        self._corrections, self._actors, self._once = Queue(), Queue(), Queue(dict.fromkeys(latest))
         self._acted, self._posted = deque[str](maxlen=MAX_HINTS), deque[str](maxlen=MAX_HINTS)
         self._restrictions = engine.restrictions
         self._version = 0  # rises whenever lists may have changed

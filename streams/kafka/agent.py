@@ -10,6 +10,7 @@ from typing import Any
 
 import faust
 import mode
+from faust.app.base import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 from mode.threads import WorkerThread
@@ -18,7 +19,7 @@ from streams.kafka.clients import CLOSE_TIMEOUT, Reconnect
 from streams.kafka.cluster import Cluster
 
 
-class _Boot(faust.App.BootStrategy):
+class _Boot(BootStrategy):
     """Faust only consumes here. Its web server would listen on every address."""
 
     enable_web = False

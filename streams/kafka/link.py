@@ -2,7 +2,7 @@
 
 import asyncio
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import zstandard
 from aiokafka import AIOKafkaProducer
@@ -26,6 +26,9 @@ class Link:
     producer: AIOKafkaProducer
     progress: Progress
     latest_arrival: float = 0.0  # of the events that are being applied
+    owed: dict[int, int] = field(
+        default_factory=dict
+    )  # by partition, the last action acknowledged before it was applied
 
     async def append(self, raw: bytes) -> int:
         """Return the entry's offset, once every replica of the journal has it."""

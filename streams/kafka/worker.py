@@ -60,6 +60,8 @@ class KafkaWorker(Service):
                         async with asyncio.timeout(ANSWERED_WITHIN):
                             end = await link.progress.journal_end()
                     await link.progress.reach(end)
+                    for partition, offset in list(link.owed.items()):
+                        await link.progress.reach_action(partition, offset)
         except TimeoutError:
             raise Unavailable("this worker has not caught up with the journal") from None
         return await super().recommend(user, request)
@@ -165,9 +167,11 @@ class KafkaWorker(Service):
                     written = await link.producer.send_and_wait(link.cluster.actions, payload, partition=partition)
         except TRANSIENT as error:
             raise Uncertain(f"Kafka did not acknowledge the events, but may hold them: {error!r}") from None
-        with contextlib.suppress(TimeoutError):  # they are durable, even if intake is behind
+        try:
             async with asyncio.timeout(APPLIED_WITHIN):
                 await link.progress.reach_action(partition, written.offset)
+        except TimeoutError:  # they are durable, so say so; but answer no list without them
+            link.owed[partition] = max(written.offset, link.owed.get(partition, 0))
 
     async def _record(self, entry: Entry) -> None:
         await self._connected().record(entry)

@@ -11,4 +11,4 @@ def to_bytes(arrays: Mapping[str, np.ndarray]) -> bytes:
 
 
 def from_bytes(raw: bytes) -> dict[str, np.ndarray]:
-    return {name: np.require(array, requirements="AW") for name, array in safetensors.numpy.load(raw).items()}
+    return {name: np.require(array, requirements=["A", "W"]) for name, array in safetensors.numpy.load(raw).items()}

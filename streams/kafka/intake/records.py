@@ -30,7 +30,7 @@ def arrival_of(record: ConsumerRecord, now: float) -> float:
 def parse_records(records: Sequence[ConsumerRecord], now: float) -> Parsed:
     """Return the valid events, each stamped with the earlier of its own time and its arrival, and the dead letters."""
     values = [(record.value or b"").rstrip() for record in records]
-    counts, letters = np.ones(len(records), np.int64), []
+    counts, letters = np.ones(len(records), np.int64), list[DeadLetter]()
     if (events := _one_each(values, now)) is None:
         events = []
         for row, value in enumerate(values):
