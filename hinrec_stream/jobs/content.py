@@ -14,6 +14,7 @@ from hinrec_stream.text.tokens import words
 from hinrec_stream.text.topics import KEYWORDS, fit_lda, infer_topics, keywords_of, spread_shares, topic_words_of
 
 MIN_POSTS = 10
+MAX_CHARACTERS = 600  # of each text: about as many words as a bag holds, and a bound on the time to cut them
 POSTS_PER_TOPIC = 3  # with fewer, some topics stay empty
 CARRY_SAMPLE = 2_000  # posts that both models read, to tie the new one to the old
 PREVIOUS = "previous."
@@ -52,7 +53,8 @@ def train(snapshot: dict[str, np.ndarray], settings: Settings, budget: Budget = 
     """Learn topics and paragraph vectors from the snapshot's texts, and read those texts with them."""
     if len(snapshot["post_keys"]) < MIN_POSTS:
         return {}
-    documents = [words(text) for text in unpack_strings(snapshot["text_data"], snapshot["text_offsets"])]
+    texts = unpack_strings(snapshot["text_data"], snapshot["text_offsets"])
+    documents = [words(text[:MAX_CHARACTERS]) for text in texts]
     vocabulary = choose_vocabulary(documents)
     bags = Bags.of(documents, {word: number for number, word in enumerate(vocabulary)})
     readable = np.flatnonzero(np.diff(bags.offsets))

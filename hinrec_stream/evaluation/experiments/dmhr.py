@@ -127,6 +127,8 @@ def _compare_hits(sample: Sample, real_ratings: bool, methods: list[comparisons.
     trial = Trial(sample, held, real_ratings)
     table = results.table("hit-rate", f"One held-out post against {RIVALS} unrated ones", "N", LENGTHS)
     scorers = {method.name: method.fit(trial.known) for method in methods}
+    counts = np.bincount(trial.known.post)
+    scorers["popular"] = lambda _, posts: counts[posts]
     for measure, similar in (("HR, the most similar rivals", True), ("HR, random rivals", False)):
         asked = trial.rivals(liked, similar)
         scores = {"dmhr": trial.ranked(asked)} | {name: _scores(scorer, asked) for name, scorer in scorers.items()}
@@ -147,8 +149,8 @@ def run(sample: Sample, thorough: bool, say: Callable[[str], None]) -> Results:
     results = Results("dmhr", sample.counts(), [sample.note(), f"The MAE's true value is {truth}"])
     say("Predicting ratings")
     trial = Trial(sample, sample.hold_out(sample.rated | (not real_ratings)), real_ratings)
+    results.notes.append("The libraries have neither SocialMF nor TDSRec. SoRec, the nearest, stands in for both.")
     methods = list(comparisons.available(comparisons.DMHR, trial.known, results.notes))
-    results.notes.append("SoRec stands in for SocialMF and TDSRec, which the libraries lack.")
     _compare_errors(trial, methods, results)
     say("Leaving one out")
     _compare_hits(sample, real_ratings, methods, results)
@@ -161,6 +163,8 @@ def run(sample: Sample, thorough: bool, say: Callable[[str], None]) -> Results:
         table = results.table("neighbours", "Nearest posts in the content view", "K", NEIGHBOURS)
         for count in NEIGHBOURS:
             table.add("dmhr", trial.error(trial.predicted(neighbours=count)))
+        longer = np.sum(np.bincount(trial.known.user) > NEIGHBOURS[0])
+        results.notes.append(f"K matters only to users with more than K ratings; {longer} have over {NEIGHBOURS[0]}.")
     else:
         results.notes.append("The sample has too little text, so dmhr has no content view, and K is not swept.")
     epochs.sweep(sample, trial.authority, results, thorough, say)
