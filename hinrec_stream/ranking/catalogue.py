@@ -8,10 +8,10 @@ from hinrec_stream.state.layout import HALF_LIVES, record
 
 MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
 
-# Ties: how a neighbour relates to the user. The first eight are summed while walking the user's history.
-SHARED, SHARED_LATELY, SHARED_RARE, PRECEDES, COINCIDES, COSINE, COSINE_RATED, FOLLOWED = range(8)
-WALK, JACCARD, JACCARD_SQUARED, TRUST, FUSED, PRECEDES_ALWAYS = range(8, 14)
-SUMMED_TIES, TIES = 8, 16
+# Ties: how a neighbour relates to the user. The first nine are summed while walking the user's history.
+SHARED, SHARED_LATELY, SHARED_RARE, PRECEDES, COINCIDES, COSINE, COSINE_RATED, FOLLOWED, LAG = range(9)
+WALK, JACCARD, JACCARD_SQUARED, TRUST, FUSED, PRECEDES_ALWAYS, CONFIDENCE = range(9, 16)
+TIES = 16
 
 
 class Echo(NamedTuple):
@@ -47,12 +47,20 @@ ECHOES = {
     "followed_today": Echo(FOLLOWED, 6 * HOUR, reason="followed_activity"),
     "trusted": Echo(TRUST, reason="trusted", group="trust"),
     "trusted_today": Echo(TRUST, 6 * HOUR, reason="trusted", group="trust"),
+    "closest_instant": Echo(JACCARD_SQUARED, 15.0),
+    "closest_latest": Echo(JACCARD_SQUARED, fades_after=0.3),
+    "confident": Echo(CONFIDENCE),
+    "confident_now": Echo(CONFIDENCE, 10 * MINUTE),
+    "precedes_instant": Echo(PRECEDES, MINUTE),
     "cosine": Echo(COSINE),
     "cosine_rated": Echo(COSINE_RATED, group="emotion"),
     # These three are summed apart: the group's engagement in W, and what others met just after and before.
     "group": Echo(FUSED, reason="interest_group", group="metapaths"),
-    "next": Echo(TIES - 1),
-    "previous": Echo(TIES - 1),
+    "in_step": Echo(JACCARD_SQUARED),
+    "since_last": Echo(JACCARD_SQUARED),
+    "before_last": Echo(JACCARD_SQUARED),
+    "next": Echo(SHARED),
+    "previous": Echo(SHARED),
 }
 ECHO = {name: column for column, name in enumerate(ECHOES)}
 
@@ -62,9 +70,17 @@ _OTHERS = (
     ("likes", "trending", ""),
     ("comments", "trending", ""),
     ("reposts", "trending", ""),
-    ("age", "new_post", ""),
-    ("idle", "trending", ""),
-    ("idle_events", "trending", ""),
+    ("youth", "new_post", ""),
+    ("stir", "trending", ""),
+    ("stir_in_events", "trending", ""),
+    ("count_since_last", "trending", ""),
+    ("same_origin", "similar_activity", ""),
+    ("origin_tie", "similar_activity", ""),
+    ("latest_ties", "similar_activity", ""),
+    ("born_just_after", "", ""),
+    ("born_just_before", "", ""),
+    ("age_fit", "", ""),
+    ("latest_gap", "", ""),
     ("authority", "authority", "hits"),
     ("author_affinity", "author_you_engage_with", ""),
     ("author_followed", "followed_author", ""),

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from hinrec_stream.compiled import inner, kernel
-from hinrec_stream.ranking.catalogue import ECHO, ECHOES, FOLLOWED, FUSED, TRUST
+from hinrec_stream.intrinsics import quick_log2
+from hinrec_stream.ranking.catalogue import ECHO, ECHOES, FOLLOWED, FUSED, JACCARD_SQUARED, LAG, TRUST
 from hinrec_stream.ranking.history import around
 from hinrec_stream.ranking.neighbours import WALKED
 from hinrec_stream.ranking.workspace import MOST_CANDIDATES, Learned, Work, met_slot
@@ -28,6 +29,7 @@ from hinrec_stream.state.layout import (
 f32 = np.float32
 
 GROUP, NEXT, PREVIOUS = ECHO["group"], ECHO["next"], ECHO["previous"]
+IN_STEP, SINCE_LAST, BEFORE_LAST = ECHO["in_step"], ECHO["since_last"], ECHO["before_last"]
 _TIE = np.array([echo.tie for echo in ECHOES.values()])
 _PER_SECOND = np.array([1 / echo.fades_in for echo in ECHOES.values()], f32)
 _PER_NEWER = np.array([1 / echo.fades_after for echo in ECHOES.values()], f32)
@@ -49,11 +51,14 @@ def _count_public(met: Any, near: Any, edge: Any, neighbour: int) -> None:
 @inner
 def _hear_neighbours(t: Tables, w: Work) -> None:
     ask, weights = w.ask[0], w.keys
+    last = t.users[ask.user].last
     for n in range(ask.neighbours):
         near = w.near[w.neighbours[n]]
         for echo in range(len(_TIE)):
             weights[echo] = near.ties[_TIE[echo]]
-        weights[GROUP] = 0
+        for echo in range(GROUP, len(_TIE)):
+            weights[echo] = 0
+        close = near.ties[JACCARD_SQUARED]
         newer = f32(0)
         for at in latest(t.user_lists[near.user, ENGAGED], WALKED):
             edge = t.edges[t.pool[at]]
@@ -68,6 +73,9 @@ def _hear_neighbours(t: Tables, w: Work) -> None:
                     met.echoes[echo] += weights[echo] / (f32(1) + age * _PER_SECOND[echo] + newer * _PER_NEWER[echo])
                 if near.in_group and age < ask.window:
                     met.echoes[GROUP] += near.ties[FUSED]
+                off = f32(3) * (quick_log2(10 + age) - near.ties[LAG])
+                met.echoes[IN_STEP] += close / (f32(1) + off * off)
+                met.echoes[SINCE_LAST if edge.ts > last else BEFORE_LAST] += close
                 newer += f32(1)
 
 

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from hinrec_stream.compiled import inner, kernel
-from hinrec_stream.intrinsics import prefetch
+from hinrec_stream.intrinsics import prefetch, quick_log2
 from hinrec_stream.ranking.catalogue import (
     COINCIDES,
     COSINE,
     COSINE_RATED,
+    LAG,
     PRECEDES,
     SHARED,
     SHARED_LATELY,
@@ -82,6 +83,9 @@ def _note_authors_and_languages(t: Tables, w: Work, user: int) -> None:
         row = t.posts[past.post]
         if t.edges[past.edge].kind != HIDE:
             note_language(ask, row)
+            origin = t.edges[t.pool[t.post_lists[past.post, START]]].user
+            if origin != NONE and origin != user:
+                w.near[near_slot(w, origin, 0)].origins += 1
             if row.author != NONE:
                 w.near[near_slot(w, row.author, 0)].affinity += past.emotion
     for at in latest(t.user_lists[user, AUTHORED], _OWN_POSTS):
@@ -119,6 +123,7 @@ def _meet_others(t: Tables, w: Work) -> None:
                 ties[SHARED_RARE] += rare
                 ties[PRECEDES] += f32(1) / f32(own - at) if at < own else f32(0)
                 ties[COINCIDES] += f32(_SAME_MOMENT) / f32(_SAME_MOMENT + abs(edge.ts - past.ts))
+                ties[LAG] += lately * quick_log2(10 + max(past.ts - edge.ts, 0.0))
                 ties[COSINE] += cosine
                 ties[COSINE_RATED] += cosine * rating
 

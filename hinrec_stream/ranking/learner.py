@@ -22,7 +22,7 @@ _ROWS, _HARDEST = 32, 19
 _REMEMBERED = 4096
 _REPLAYED = 5
 _STEP = 32.0  # inputs are remembered in steps of 1/32
-_RATE, _AVERAGING, _DECAY = 0.004, 0.01, 0.02
+_RATE, _AVERAGING, _DECAY = 0.003, 0.01, 0.02
 
 # What the network believes before its first example: how much each signal's ratio to the best should count.
 _PRIOR = {
@@ -39,7 +39,7 @@ _PRIOR = {
     "author_affinity": 0.6,
     "topic_interest": 0.4,
     "shared_words": 0.3,
-    "age": -0.5,
+    "youth": 0.5,
 }
 
 LEARNER = record(

@@ -12,6 +12,8 @@ from hinrec_stream.intrinsics import prefetch
 from hinrec_stream.jobs.metapaths import USER_TOPICS, fold_in, similarity
 from hinrec_stream.ranking.catalogue import (
     COINCIDES,
+    CONFIDENCE,
+    LAG,
     FOLLOWED,
     FUSED,
     JACCARD,
@@ -58,7 +60,7 @@ def _rank_by_overlap(t: Tables, w: Work) -> None:
     for slot in range(w.ask[0].near):
         ties = w.near[slot].ties
         size = t.user_lists[w.near[slot].user, ENGAGED, SIZE]
-        strength = ties[SHARED] + ties[SHARED_LATELY] + ties[PRECEDES] + ties[COINCIDES] + f32(4) * ties[SHARED_RARE]
+        strength = ties[SHARED] + ties[SHARED_LATELY] + ties[PRECEDES] + ties[COINCIDES] + f32(4) * ties[SHARED_RARE] + w.near[slot].origins
         has_more = size > ties[SHARED]
         w.keys[slot] = strength / np.sqrt(np.sqrt(f32(size + 8))) if has_more else f32(0)
 
@@ -112,6 +114,8 @@ def _weigh(t: Tables, w: Work, learned: Learned) -> None:
         ties[JACCARD] = ties[SHARED] / max(f32(ask.history + size) - ties[SHARED], f32(1))
         ties[JACCARD_SQUARED] = ties[JACCARD] * ties[JACCARD] * ties[SHARED]
         ties[PRECEDES_ALWAYS] = ties[PRECEDES] * ties[PRECEDES] * ties[JACCARD]
+        ties[CONFIDENCE] = (ties[SHARED] / f32(min(size, 2 * WALKED) + 2)) ** 2
+        ties[LAG] /= max(ties[SHARED_LATELY], f32(1e-9))
         ties[TRUST] = ties[FUSED] = fuse(parts(t, w, ask.user, near.user, WALKED))
         ask.closest = max(ask.closest, ties[JACCARD_SQUARED])
         if ask.topics:

@@ -6,9 +6,10 @@ import numpy as np
 
 from hinrec_stream.compiled import inner, kernel
 from hinrec_stream.intrinsics import prefetch, quick_exp2, quick_log2
-from hinrec_stream.ranking.catalogue import FOLLOWED, MINUTE
+from hinrec_stream.ranking.catalogue import FOLLOWED, MINUTE, PRECEDES, SHARED
 from hinrec_stream.ranking.sources import group_interest, has_interest
 from hinrec_stream.ranking.workspace import Work
+from hinrec_stream.state.adjacency import latest, position_of
 from hinrec_stream.state.content import SHARE_SCALE, word_overlap
 from hinrec_stream.state.layout import (
     COMMENT,
@@ -17,6 +18,8 @@ from hinrec_stream.state.layout import (
     HOSTILE_BELOW,
     LIKE,
     NONE,
+    ON,
+    START,
     RATE,
     REPOST,
     SIZE,
@@ -28,6 +31,7 @@ from hinrec_stream.state.popularity import RATES
 
 f32 = np.float32
 
+_LONG = 2.0**20
 _PILE_ON = 3  # hostile comments, before a post can count as drawing mostly those
 _WORDS_OF, _DISLIKES = 4, 4  # of the user's latest posts
 _ALIKE_FROM = 0.5
@@ -104,14 +108,49 @@ def _of_the_post(t: Tables, w: Work, c: int, serving: bool) -> None:
         s.heat[k] = civility * row.heat[k] * quick_exp2(-f32(idle) * RATES[k])
     s.count, s.comments = civility * row.count, civility * row.counts[COMMENT]
     s.likes, s.reposts = row.counts[LIKE], row.counts[REPOST]
-    s.age, s.idle = (1 + age) / MINUTE, (1 + (idle if civility > 0 else age)) / MINUTE
-    s.idle_events = 1 + t.header[0].events - row.touched + (0 if civility > 0 else row.hostile)
+    s.youth, s.stir = _LONG / (10 + age), _LONG / (3 + (idle if civility > 0 else age))
+    s.stir_in_events = 4096 / (1 + t.header[0].events - row.touched + (0 if civility > 0 else row.hostile))
     s.authority = civility * min(t.authorities[candidate.post] / t.header[0].top_authority, 1)
     s.hostility = 0 if discounted else row.hostile / (row.count + 1)
     s.filled_rating = civility * met.filled
     author = w.user_slots[row.author] - 1 if row.author != NONE else NONE
     s.author_affinity = w.near[author].affinity if author != NONE else 0
     s.author_followed = w.near[author].ties[FOLLOWED] if author != NONE else 0
+
+
+@inner
+def _of_its_engagers(t: Tables, w: Work, c: int) -> None:
+    ask, candidate, s = w.ask[0], w.candidates[c], w.signals[c]
+    entries, row = t.post_lists[candidate.post], t.posts[candidate.post]
+    s.count_since_last = s.same_origin = s.origin_tie = s.latest_ties = s.latest_gap = 0
+    s.born_just_after = s.born_just_before = s.age_fit = 0
+    if not ask.history:
+        return
+    last = t.posts[w.past[0].post]
+    gap = row.born - last.born
+    s.born_just_after = 4096 / (10 + gap) if gap >= 0 else 0
+    s.born_just_before = 4096 / (10 - gap) if gap < 0 else 0
+    off = 3 * (quick_log2(10 + max(ask.now - row.born, 0.0)) - quick_log2(10 + max(w.past[0].ts - last.born, 0.0)))
+    s.age_fit = 4 / (1 + off * off)
+    if not entries[SIZE]:
+        return
+    own = t.user_lists[ask.user, ENGAGED]
+    newest = t.pool[own[START] + own[SIZE] - 1]
+    at = position_of(t.pool, entries, newest)
+    s.count_since_last = candidate.civility * (entries[START] + entries[SIZE] - at - (t.pool[at] < newest))
+    origin = t.edges[t.pool[entries[START]]].user
+    if origin != NONE and w.user_slots[origin]:
+        near = w.near[w.user_slots[origin] - 1]
+        s.same_origin, s.origin_tie = near.origins, near.ties[SHARED]
+    weight = f32(1)
+    for at in latest(entries, 4):
+        edge = t.edges[t.pool[at]]
+        if edge.state == ON:
+            s.latest_gap = _LONG / (3 + max(ask.now - edge.ts, 0.0))
+            if w.user_slots[edge.user]:
+                near = w.near[w.user_slots[edge.user] - 1]
+                s.latest_ties += weight * (near.ties[SHARED] + near.ties[PRECEDES])
+        weight *= f32(0.6)
 
 
 @inner
@@ -143,6 +182,7 @@ def fill_signals(t: Tables, w: Work, serving: bool) -> int:
         prefetch(t.content, w.candidates[c].post)
     for c in range(ask.candidates):
         _of_the_post(t, w, c, serving)
+        _of_its_engagers(t, w, c)
         _of_the_text(t, w, c, disliked, only_own)
     if ask.user != NONE:
         _of_the_moment(t, w)

@@ -58,6 +58,7 @@ NEAR = record(
     user="i4",
     interactions="i4",
     affinity="f4",
+    origins="f4",
     offered="i4",
     chosen="?",
     hidden="?",
@@ -170,7 +171,7 @@ def near_slot(w: Work, user: int, spare: int) -> int:
         near = w.near[slot]
         for tie in range(TIES):
             near.ties[tie] = 0
-        near.user, near.interactions, near.affinity, near.offered = user, 0, 0, 0
+        near.user, near.interactions, near.affinity, near.origins, near.offered = user, 0, 0, 0, 0
         near.chosen = near.hidden = near.in_group = False
     return slot
 

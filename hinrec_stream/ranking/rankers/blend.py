@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hinrec_stream.compiled import kernel
-from hinrec_stream.ranking.catalogue import COLUMN, COLUMNS
+from hinrec_stream.ranking.catalogue import COLUMNS
 from hinrec_stream.ranking.learner import Learner
 from hinrec_stream.ranking.network import HIDDEN, INPUTS, SIGNALS, forward, input_slopes, to_inputs
 from hinrec_stream.ranking.reasons import CODE_OF_SIGNAL
@@ -14,9 +14,6 @@ from hinrec_stream.ranking.workspace import MOST_CANDIDATES, Learned, Work, sign
 from hinrec_stream.state.layout import Tables
 
 _AVERSION = 1.5  # taken from the score of a post just like one that the user was hostile to, or hid
-_SMALLER_IS_MORE = np.array(
-    [column in (COLUMN["age"], COLUMN["idle"], COLUMN["idle_events"]) for column in range(SIGNALS)]
-)
 
 
 @kernel
@@ -34,7 +31,7 @@ def _lifts(weights: Any, inputs: Any, hidden: Any, count: int, chosen: Any, scra
         for k in range(SIGNALS):
             above, ratio_above = x[k] - mean[k], x[SIGNALS + k] - mean[SIGNALS + k]
             # Lacking a signal can lift a post too, but that is no reason to give in the signal's name.
-            if CODE_OF_SIGNAL[k] >= 0 and (ratio_above < 0 if _SMALLER_IS_MORE[k] else ratio_above > 0):
+            if CODE_OF_SIGNAL[k] >= 0 and ratio_above > 0:
                 lifts[i, CODE_OF_SIGNAL[k]] += slopes[k] * above + slopes[SIGNALS + k] * ratio_above
 
 

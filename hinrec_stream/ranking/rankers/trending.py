@@ -13,7 +13,7 @@ from hinrec_stream.state.layout import Tables
 @inner
 def trend(signals: Any, half_life: int) -> float:
     """Return heat. Among posts that have cooled, longer half-lives decide, and among the unengaged, age."""
-    total, weight = 1e-9 / (1 + np.log1p(signals.age)), 1.0
+    total, weight = 1e-10 * np.log1p(signals.youth), 1.0
     for k in range(half_life, len(signals.heat)):
         total += weight * signals.heat[k]
         weight = max(weight * 1e-3, 1e-7)
