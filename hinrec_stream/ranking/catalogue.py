@@ -7,6 +7,7 @@ import numpy as np
 from hinrec_stream.state.layout import HALF_LIVES, record
 
 MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
+LONG = 2.0**20  # `youth` and `stir` are this many seconds over the age and the idle time, so that more is better
 
 # Ties: how a neighbour relates to the user. The first nine are summed while walking the user's history.
 SHARED, SHARED_LATELY, SHARED_RARE, PRECEDES, COINCIDES, COSINE, COSINE_RATED, FOLLOWED, LAG = range(9)
@@ -81,6 +82,14 @@ _OTHERS = (
     ("born_just_before", "", ""),
     ("age_fit", "", ""),
     ("latest_gap", "", ""),
+    ("youth_rank", "new_post", ""),
+    ("stir_rank", "trending", ""),
+    ("heat_rank", "trending", ""),
+    ("closest_rank", "similar_activity", ""),
+    ("passed_over", "", ""),
+    ("item_cosine", "similar_activity", ""),
+    ("pace", "", ""),
+    ("first_pace", "", ""),
     ("authority", "authority", "hits"),
     ("author_affinity", "author_you_engage_with", ""),
     ("author_followed", "followed_author", ""),

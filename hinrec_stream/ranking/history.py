@@ -6,6 +6,7 @@ import numpy as np
 
 from hinrec_stream.compiled import inner, kernel
 from hinrec_stream.intrinsics import prefetch, quick_log2
+from hinrec_stream.jobs.views import recency
 from hinrec_stream.ranking.catalogue import (
     COINCIDES,
     COSINE,
@@ -113,7 +114,7 @@ def _meet_others(t: Tables, w: Work) -> None:
         for at in range(first, end):
             prefetch(t.edges, t.pool[at])
         rare = f32(1) / f32(max(t.posts[past.post].count, 1))
-        lately, cosine, rating = f32(1) / f32((1 + i) ** 2), np.sqrt(rare), f32(rating_of(t, ask, past))
+        lately, cosine, rating = f32(1) / f32((1 + i) ** 2), np.sqrt(rare) * f32(recency(i)), f32(rating_of(t, ask, past))
         for at in range(first, end):
             edge = t.edges[t.pool[at]]
             if edge.flags & LEAD and edge.user != ask.user:

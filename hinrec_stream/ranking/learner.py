@@ -20,7 +20,7 @@ _SHAPE = (OUTPUT + 1, INPUTS)
 # An example keeps the right answer, the wrong ones that scored best, and a sample that stands for the rest.
 _ROWS, _HARDEST = 32, 19
 _REMEMBERED = 4096
-_REPLAYED = 5
+_REPLAYED = 7
 _STEP = 32.0  # inputs are remembered in steps of 1/32
 _RATE, _AVERAGING, _DECAY = 0.003, 0.01, 0.02
 
@@ -72,7 +72,7 @@ def _remember(example: Any, inputs: Any, scores: Any, count: int, answer: int, t
     example.rows = rows
     for row in range(rows):
         for k in range(INPUTS):
-            example.inputs[row, k] = min(np.floor(inputs[top[row], k] * f32(_STEP) + f32(0.5)), f32(255)) - 128
+            example.inputs[row, k] = min(np.floor(inputs[top[row], k] * f32(_STEP) + f32(0.5)), f32(127))
 
 
 @inner
@@ -103,7 +103,7 @@ def _learn(
         example = examples[mix(state.steps, replay) % min(state.steps + 1, _REMEMBERED) if replay else newest]
         for row in range(example.rows):
             for k in range(INPUTS):
-                inputs[row, k] = (f32(example.inputs[row, k]) + f32(128)) * f32(1 / _STEP)
+                inputs[row, k] = f32(example.inputs[row, k]) * f32(1 / _STEP)
         forward(state.training, inputs, example.rows, hidden, scores)
         for row in range(1 + _HARDEST, example.rows):
             scores[row] += example.sampled_from

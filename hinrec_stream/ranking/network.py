@@ -34,9 +34,9 @@ def to_inputs(signals: Any, count: int, enabled: Any, largest: Any, inputs: Any)
         largest[k] = enabled[k] / largest[k]
     for c in range(count):
         for k in range(SIGNALS):
-            inputs[c, k] = quick_log2(f32(1) + signals[c, k] * enabled[k]) * f32(0.25)
+            inputs[c, k] = quick_log2(f32(1) + signals[c, k] * enabled[k]) * f32(0.25) - f32(0.5)
         for k in range(SIGNALS):
-            inputs[c, SIGNALS + k] = quick_log2(signals[c, k] * largest[k] + f32(_FLOOR)) * f32(1 / 6) + f32(2)
+            inputs[c, SIGNALS + k] = quick_log2(signals[c, k] * largest[k] + f32(_FLOOR)) * f32(1 / 6) + f32(1)
         inputs[c, INPUTS - 1] = 1
 
 

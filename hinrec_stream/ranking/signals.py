@@ -6,7 +6,7 @@ import numpy as np
 
 from hinrec_stream.compiled import inner, kernel
 from hinrec_stream.intrinsics import prefetch, quick_exp2, quick_log2
-from hinrec_stream.ranking.catalogue import FOLLOWED, MINUTE, PRECEDES, SHARED
+from hinrec_stream.ranking.catalogue import COLUMN, ECHO, FOLLOWED, LONG, MINUTE, PRECEDES, SHARED
 from hinrec_stream.ranking.sources import group_interest, has_interest
 from hinrec_stream.ranking.workspace import Work
 from hinrec_stream.state.adjacency import latest, position_of
@@ -31,7 +31,9 @@ from hinrec_stream.state.popularity import RATES
 
 f32 = np.float32
 
-_LONG = 2.0**20
+_COSINE, _CLOSEST = ECHO["cosine"], ECHO["closest"]
+_RANKED = np.array([COLUMN[n] for n in ("youth","stir","heat_10800","closest")])
+_RANKS = COLUMN["youth_rank"]
 _PILE_ON = 3  # hostile comments, before a post can count as drawing mostly those
 _WORDS_OF, _DISLIKES = 4, 4  # of the user's latest posts
 _ALIKE_FROM = 0.5
@@ -108,7 +110,7 @@ def _of_the_post(t: Tables, w: Work, c: int, serving: bool) -> None:
         s.heat[k] = civility * row.heat[k] * quick_exp2(-f32(idle) * RATES[k])
     s.count, s.comments = civility * row.count, civility * row.counts[COMMENT]
     s.likes, s.reposts = row.counts[LIKE], row.counts[REPOST]
-    s.youth, s.stir = _LONG / (10 + age), _LONG / (3 + (idle if civility > 0 else age))
+    s.youth, s.stir = LONG / (10 + age), LONG / (3 + (idle if civility > 0 else age))
     s.stir_in_events = 4096 / (1 + t.header[0].events - row.touched + (0 if civility > 0 else row.hostile))
     s.authority = civility * min(t.authorities[candidate.post] / t.header[0].top_authority, 1)
     s.hostility = 0 if discounted else row.hostile / (row.count + 1)
@@ -123,7 +125,8 @@ def _of_its_engagers(t: Tables, w: Work, c: int) -> None:
     ask, candidate, s = w.ask[0], w.candidates[c], w.signals[c]
     entries, row = t.post_lists[candidate.post], t.posts[candidate.post]
     s.count_since_last = s.same_origin = s.origin_tie = s.latest_ties = s.latest_gap = 0
-    s.born_just_after = s.born_just_before = s.age_fit = 0
+    s.born_just_after = s.born_just_before = s.age_fit = s.passed_over = s.pace = s.first_pace = 0
+    s.item_cosine = s.echoes[_COSINE] / np.sqrt(row.count + 1)
     if not ask.history:
         return
     last = t.posts[w.past[0].post]
@@ -138,6 +141,9 @@ def _of_its_engagers(t: Tables, w: Work, c: int) -> None:
     newest = t.pool[own[START] + own[SIZE] - 1]
     at = position_of(t.pool, entries, newest)
     s.count_since_last = candidate.civility * (entries[START] + entries[SIZE] - at - (t.pool[at] < newest))
+    s.passed_over = own[START] + own[SIZE] - position_of(t.pool, own, t.pool[entries[START]]) - 1
+    s.pace = 4096 / (1 + t.header[0].edges - t.pool[entries[START]])
+    s.first_pace = 4096 / (1 + t.header[0].edges - t.pool[entries[START] + max(entries[SIZE] - 4, 0)])
     origin = t.edges[t.pool[entries[START]]].user
     if origin != NONE and w.user_slots[origin]:
         near = w.near[w.user_slots[origin] - 1]
@@ -146,7 +152,7 @@ def _of_its_engagers(t: Tables, w: Work, c: int) -> None:
     for at in latest(entries, 4):
         edge = t.edges[t.pool[at]]
         if edge.state == ON:
-            s.latest_gap = _LONG / (3 + max(ask.now - edge.ts, 0.0))
+            s.latest_gap = LONG / (3 + max(ask.now - edge.ts, 0.0))
             if w.user_slots[edge.user]:
                 near = w.near[w.user_slots[edge.user] - 1]
                 s.latest_ties += weight * (near.ties[SHARED] + near.ties[PRECEDES])
@@ -174,7 +180,7 @@ def _of_the_moment(t: Tables, w: Work) -> None:
 
 
 @kernel
-def fill_signals(t: Tables, w: Work, serving: bool) -> int:
+def fill_signals(t: Tables, w: Work, matrix: Any, serving: bool) -> int:
     """Return the number of candidates."""
     ask = w.ask[0]
     disliked, only_own = _sum_taste(t, w), has_interest(ask)
@@ -186,4 +192,12 @@ def fill_signals(t: Tables, w: Work, serving: bool) -> int:
         _of_the_text(t, w, c, disliked, only_own)
     if ask.user != NONE:
         _of_the_moment(t, w)
+    for k in range(len(_RANKED)):
+        for c in range(ask.candidates):
+            w.keys[c] = matrix[c, _RANKED[k]]
+        for c in range(ask.candidates):
+            rank = np.int32(0)
+            for other in range(ask.candidates):
+                rank += np.int32(w.keys[other] >= w.keys[c])
+            matrix[c, _RANKS + k] = 256 / rank
     return ask.candidates
