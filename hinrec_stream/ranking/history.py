@@ -55,6 +55,13 @@ def rating_of(t: Tables, ask: Any, past: Any) -> float:
 
 
 @inner
+def first_engager(t: Tables, post: int) -> int:
+    """Where a stream names no authors, the first to engage with a post stands in for where it came from."""
+    edge = t.edges[t.pool[t.post_lists[post, START]]]
+    return edge.user if edge.state == ON else NONE
+
+
+@inner
 def _recall(t: Tables, w: Work, user: int) -> None:
     """List the user's latest posts, each once. A comment's emotion, a rating or a hide outweighs a plain engagement."""
     ask = w.ask[0]
@@ -84,7 +91,7 @@ def _note_authors_and_languages(t: Tables, w: Work, user: int) -> None:
         row = t.posts[past.post]
         if t.edges[past.edge].kind != HIDE:
             note_language(ask, row)
-            origin = t.edges[t.pool[t.post_lists[past.post, START]]].user
+            origin = first_engager(t, past.post)
             if origin != NONE and origin != user:
                 w.near[near_slot(w, origin, 0)].origins += 1
             if row.author != NONE:

@@ -37,7 +37,7 @@ from hinrec_stream.state.layout import DELETED, ENGAGED, FOLLOWING, NONE, PROTEC
 f32 = np.float32
 
 WALKED = 32  # of each neighbour's latest engagements
-_BY_OVERLAP, _BY_FOLLOW, _BY_TOPIC = 64, 24, 4
+_BY_OVERLAP, _BY_FOLLOW, _BY_TOPIC = 64, 32, 4
 _OWN_INTEREST = 256
 
 

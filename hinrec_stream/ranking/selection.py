@@ -13,7 +13,7 @@ from hinrec_stream.state.hashing import mix
 from hinrec_stream.state.layout import NONE, Tables
 
 PAGE = 20
-_DUPLICATE_FROM = 0.7
+_DUPLICATE_FROM = 0.8
 NEW_FOR = DAY
 _FIRST_LOOK = 3
 

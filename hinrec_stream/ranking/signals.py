@@ -7,6 +7,7 @@ import numpy as np
 from hinrec_stream.compiled import inner, kernel
 from hinrec_stream.intrinsics import prefetch, quick_exp2, quick_log2
 from hinrec_stream.ranking.catalogue import COLUMN, ECHO, FOLLOWED, LONG, MINUTE, PRECEDES, SHARED
+from hinrec_stream.ranking.history import first_engager
 from hinrec_stream.ranking.sources import group_interest, has_interest
 from hinrec_stream.ranking.workspace import Work
 from hinrec_stream.state.adjacency import latest, position_of
@@ -144,7 +145,7 @@ def _of_its_engagers(t: Tables, w: Work, c: int) -> None:
     s.passed_over = own[START] + own[SIZE] - position_of(t.pool, own, t.pool[entries[START]]) - 1
     s.pace = 4096 / (1 + t.header[0].edges - t.pool[entries[START]])
     s.first_pace = 4096 / (1 + t.header[0].edges - t.pool[entries[START] + max(entries[SIZE] - 4, 0)])
-    origin = t.edges[t.pool[entries[START]]].user
+    origin = first_engager(t, candidate.post)
     if origin != NONE and w.user_slots[origin]:
         near = w.near[w.user_slots[origin] - 1]
         s.same_origin, s.origin_tie = near.origins, near.ties[SHARED]

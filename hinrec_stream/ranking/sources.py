@@ -27,8 +27,8 @@ from hinrec_stream.state.layout import AUTHORED, BOARD_SIZE, BOARDS, NONE, TOPIC
 USUAL, WIDER, EXHAUSTIVE = range(3)
 
 _BY_ECHO = np.array([ECHO[name] for name in ("closest", "jaccard_today", "coincides_now", "next", "followed_today")])
-_PER_ECHO = np.array([40, 40, 20, 20, 20])
-_PER_BOARD = np.array([30, 40, 40, 20, 30])
+_PER_ECHO = np.array([40, 40, 20, 20, 40])
+_PER_BOARD = np.array([30, 40, 40, 50, 30])
 _GROUP, _COSINE_RATED = ECHO["group"], ECHO["cosine_rated"]
 _PER_PAPER = 150
 _AUTHORS, _PER_AUTHOR, _BY_AUTHORS = 128, 3, 30

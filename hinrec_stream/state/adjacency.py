@@ -1,4 +1,4 @@
-"""Lists that grow by doubling inside one pool. A list is a (START, SIZE) pair, and its entries rise."""
+"""Lists that grow by doubling inside one pool. A list is a (START, SIZE) pair, and edges are in the order of their rows."""
 
 from typing import Any
 

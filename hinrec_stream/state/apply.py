@@ -100,8 +100,7 @@ def _on_edge(t: Tables, b: Columns, i: int, user: int, subject: int) -> None:
     if row == NONE or kind >= HIDE or t.edges[row].state != ON:
         return
     account = t.users[user]
-    if ts >= account.last:
-        account.last, account.last_post = ts, subject
+    account.last = max(account.last, ts)
     if b.offsets[TEXT, i + 1] > b.offsets[TEXT, i]:
         keep_comment(t, t.edges[row], b.data, b.offsets[TEXT, i], b.offsets[TEXT, i + 1])
     if row == t.header[0].edges - 1 and t.edges[row].flags & LEAD and not account.flags & SUSPENDED:

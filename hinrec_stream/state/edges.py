@@ -9,6 +9,7 @@ from hinrec_stream.state.heap import wipe
 from hinrec_stream.state.layout import (
     AGED,
     BLOCK,
+    DELETED,
     DESCRIBES,
     ENGAGED,
     ERASED,
@@ -138,8 +139,6 @@ def switch(t: Tables, row: int, state: int, ts: float, feeling: int) -> None:
             edge.flags &= ~DESCRIBES
             t.posts[edge.subject].notes -= 1
             mark_stale(t, edge.subject)
-    if state == ERASED:
-        edge.user, edge.subject, edge.ts, edge.feeling = NONE, NONE, 0.0, 0
 
 
 @inner
@@ -191,5 +190,13 @@ def act(t: Tables, user: int, subject: int, kind: int, on: bool, ts: float, feel
 
 @inner
 def erase(t: Tables, row: int) -> None:
-    if t.edges[row].state != ERASED:
+    """Blank an edge. The end that has not been deleted keeps it as a gap in its list, until the next sweep."""
+    edge = t.edges[row]
+    edge.kind = SEEN if edge.state == AGED else edge.kind  # which keeps it in the list that it is in
+    if edge.state != ERASED:
         switch(t, row, ERASED, 0.0, 0)
+    if edge.user != NONE and t.users[edge.user].flags & DELETED:
+        edge.user = NONE
+    on_user = edge.kind >= FOLLOW
+    if edge.subject != NONE and (t.users[edge.subject].flags if on_user else t.posts[edge.subject].flags) & DELETED:
+        edge.subject = NONE

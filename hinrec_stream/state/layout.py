@@ -94,7 +94,6 @@ USER = record(
     flags="u4",
     last="f8",  # time of the latest engagement
     acted="i8",  # `events` at the latest action
-    last_post="i4",
     walls="i4",  # mutes by this user, and blocks either way
     counts=("i4", (FOLLOW + 1,)),  # of edges that are on, by kind
     embedding="i4",  # row in the metapath model, plus one
@@ -130,6 +129,8 @@ DETAIL = record(
     text="u4",
     category="u4",
     labels="u4",
+    listed_under="i4",  # the user whose AUTHORED list has it, even once deleted, plus one
+    listed_at="i8",  # `events` when it joined that list
 )
 
 CONTENT = record(words=("u8", (WORD_BLOCKS,)), vector=("f4", (VECTOR_SIZE,)))

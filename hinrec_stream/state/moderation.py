@@ -49,12 +49,12 @@ def suspend(t: Tables, user: int, on: bool, ts: float) -> None:
 @inner
 def delete_post(t: Tables, post: int) -> None:
     """Remove all that is known of a post but its id."""
+    row, detail = t.posts[post], t.details[post]
+    row.flags = DELETED | (row.flags & STALE)
     for at in every(t.post_lists[post]):
         erase(t, t.pool[at])
     for board in range(BOARDS):
         place(t.header[0], t.posts, board, post, -np.inf)
-    row, detail = t.posts[post], t.details[post]
-    row.flags = DELETED | (row.flags & STALE)
     row.author, row.visibility, row.lang = NONE, 0, 0
     t.authorities[post] = 0
     detail.text = wipe(t.heap, detail.text)
@@ -66,10 +66,14 @@ def delete_post(t: Tables, post: int) -> None:
 @inner
 def delete_user(t: Tables, user: int) -> None:
     """Remove a user's edges and the text of their comments. Their posts are for `delete_post`."""
+    account = t.users[user]
+    account.flags |= DELETED
     for which in range(AUTHORED):
         for at in every(t.user_lists[user, which]):
             erase(t, t.pool[at])
-    account = t.users[user]
-    account.flags, account.acted, account.last, account.last_post = DELETED, 0, 0.0, NONE
+    for at in every(t.user_lists[user, AUTHORED]):
+        if t.details[t.pool[at]].listed_under == user + 1:
+            t.details[t.pool[at]].listed_under = 0
+    account.flags, account.acted, account.last = DELETED, 0, 0.0
     account.embedding = account.filled = 0
     t.hubs[user] = 0

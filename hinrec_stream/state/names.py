@@ -78,7 +78,6 @@ def intern_user(t: Tables, key: int, data: Any, start: int, end: int) -> int:
         h = t.header[0]
         user = h.free_user = _claim(t, t.users, h.free_user, USER_SPACE, key, data, start, end)
         h.users = max(h.users, user + 1)
-        t.users[user].last_post = NONE
     return user
 
 

@@ -42,6 +42,7 @@ def claim(t: Tables, post: int, author: int, ts: float, announces: bool) -> None
     if announces if announces != announced else earlier:
         if row.author != author:
             append(t.runtime[0], t.pool, t.user_lists[author, AUTHORED], post)
+            detail.listed_under, detail.listed_at = author + 1, t.header[0].events
             t.header[0].restrictions += row.count > 0
         row.author, detail.author_ts = author, ts
     if announces:

@@ -79,19 +79,19 @@ def _enter(pool: Any, entries: Any, value: int, write: bool) -> None:
 
 
 @kernel
-def _fill(edges: Any, posts: Any, by_age: Any, pool: Any, user_lists: Any, post_lists: Any, write: bool) -> None:
-    """Count the entries of each list or, once they have their places, write them."""
+def _fill(edges: Any, details: Any, in_order: Any, pool: Any, user_lists: Any, post_lists: Any, write: bool) -> None:
+    """Count the entries of each list or, once they have their places, write them. Gaps stay, as they do live."""
     for row in range(len(edges)):
         edge = edges[row]
-        if edge.state != ERASED:
+        if edge.user != NONE:
             _enter(pool, user_lists[edge.user, list_of(edge)], row, write)
-            if edge.kind >= FOLLOW:
-                _enter(pool, user_lists[edge.subject, INCOMING], row, write)
-            elif list_of(edge) == ENGAGED:
-                _enter(pool, post_lists[edge.subject], row, write)
-    for post in by_age:
-        if posts[post].name and posts[post].author != NONE:
-            _enter(pool, user_lists[posts[post].author, AUTHORED], post, write)
+        if edge.subject != NONE and edge.kind >= FOLLOW:
+            _enter(pool, user_lists[edge.subject, INCOMING], row, write)
+        elif edge.subject != NONE and list_of(edge) == ENGAGED:
+            _enter(pool, post_lists[edge.subject], row, write)
+    for post in in_order:
+        if details[post].listed_under:
+            _enter(pool, user_lists[details[post].listed_under - 1, AUTHORED], post, write)
 
 
 @kernel
@@ -108,8 +108,8 @@ def list_edges(t: Tables) -> None:
     header = t.header[0]
     user_lists, post_lists = t.user_lists[: header["users"]], t.post_lists[: header["posts"]]
     user_lists[:] = post_lists[:] = t.runtime["pool"] = t.runtime["entries"] = 0
-    by_age = t.posts["born"][: header["posts"]].argsort(kind="stable")
-    arguments = (t.edges[: header["edges"]], t.posts, by_age, t.pool, user_lists, post_lists)
+    in_order = t.details["listed_at"][: header["posts"]].argsort(kind="stable")
+    arguments = (t.edges[: header["edges"]], t.details, in_order, t.pool, user_lists, post_lists)
     _fill(*arguments, False)
     _allot(t.runtime, user_lists.reshape(-1, 2))
     _allot(t.runtime, post_lists)

@@ -150,8 +150,6 @@ def _forget_posts(state: State, leaving: np.ndarray, horizon: int) -> None:
         t.posts["place"][members[:count], board] = np.arange(1, count + 1)
     for array in (t.posts, t.details, t.content, t.topics, t.authorities):
         array[rows] = np.zeros((), array.dtype)
-    last_posts = t.users["last_post"][: header["users"]]
-    last_posts[leaving[last_posts]] = NONE
     header["live_posts"] -= len(rows)
     header["free_post"] = 0
 
