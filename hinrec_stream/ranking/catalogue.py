@@ -89,7 +89,8 @@ _OTHERS = (
     ("passed_over", "", ""),
     ("item_cosine", "similar_activity", ""),
     ("pace", "", ""),
-    ("first_pace", "", ""),
+    ("regulars", "trending", ""),
+    ("regulars_now", "trending", ""),
     ("authority", "authority", "hits"),
     ("author_affinity", "author_you_engage_with", ""),
     ("author_followed", "followed_author", ""),
@@ -106,7 +107,6 @@ _OTHERS = (
     ("usual_age", "", ""),
     ("usual_count", "", ""),
     ("hub", "", "hits"),
-    ("closest_neighbour", "", ""),
     ("last_age", "", ""),
 )
 

@@ -22,7 +22,7 @@ _ROWS, _HARDEST = 32, 19
 _REMEMBERED = 4096
 _REPLAYED = 7
 _STEP = 32.0  # inputs are remembered in steps of 1/32
-_RATE, _AVERAGING, _DECAY = 0.003, 0.01, 0.02
+_RATE, _AVERAGING, _DECAY = 0.002, 0.005, 0.04
 
 # What the network believes before its first example: how much each signal's ratio to the best should count.
 _PRIOR = {

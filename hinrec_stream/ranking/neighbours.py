@@ -106,7 +106,6 @@ def _weigh(t: Tables, w: Work, learned: Learned) -> None:
     embedded = len(learned.topic_vectors) > 0
     if embedded:
         _embed(t, learned, ask.user, ask.interest, w.embeddings[0])
-    ask.closest = 0
     for n in range(ask.neighbours):
         near = w.near[w.neighbours[n]]
         ties, size = near.ties, t.user_lists[near.user, ENGAGED, SIZE]
@@ -117,7 +116,6 @@ def _weigh(t: Tables, w: Work, learned: Learned) -> None:
         ties[CONFIDENCE] = (ties[SHARED] / f32(min(size, 2 * WALKED) + 2)) ** 2
         ties[LAG] /= max(ties[SHARED_LATELY], f32(1e-9))
         ties[TRUST] = ties[FUSED] = fuse(parts(t, w, ask.user, near.user, WALKED))
-        ask.closest = max(ask.closest, ties[JACCARD_SQUARED])
         if ask.topics:
             interest, since = w.interests[n, : ask.topics], ask.now - ask.window
             sum_interest(t.pool, t.user_lists, t.edges, t.posts, t.topics, near.user, since, WALKED, interest)

@@ -110,7 +110,7 @@ def _of_the_post(t: Tables, w: Work, c: int, serving: bool) -> None:
     for k in range(len(RATES)):
         s.heat[k] = civility * row.heat[k] * quick_exp2(-f32(idle) * RATES[k])
     s.count, s.comments = civility * row.count, civility * row.counts[COMMENT]
-    s.likes, s.reposts = row.counts[LIKE], row.counts[REPOST]
+    s.reposts = row.counts[REPOST]; s.likes = row.counts[LIKE]
     s.youth, s.stir = LONG / (10 + age), LONG / (3 + (idle if civility > 0 else age))
     s.stir_in_events = 4096 / (1 + t.header[0].events - row.touched + (0 if civility > 0 else row.hostile))
     s.authority = civility * min(t.authorities[candidate.post] / t.header[0].top_authority, 1)
@@ -126,7 +126,7 @@ def _of_its_engagers(t: Tables, w: Work, c: int) -> None:
     ask, candidate, s = w.ask[0], w.candidates[c], w.signals[c]
     entries, row = t.post_lists[candidate.post], t.posts[candidate.post]
     s.count_since_last = s.same_origin = s.origin_tie = s.latest_ties = s.latest_gap = 0
-    s.born_just_after = s.born_just_before = s.age_fit = s.passed_over = s.pace = s.first_pace = 0
+    s.born_just_after = s.born_just_before = s.age_fit = s.passed_over = s.pace = s.regulars = s.regulars_now = 0
     s.item_cosine = s.echoes[_COSINE] / np.sqrt(row.count + 1)
     if not ask.history:
         return
@@ -144,16 +144,18 @@ def _of_its_engagers(t: Tables, w: Work, c: int) -> None:
     s.count_since_last = candidate.civility * (entries[START] + entries[SIZE] - at - (t.pool[at] < newest))
     s.passed_over = own[START] + own[SIZE] - position_of(t.pool, own, t.pool[entries[START]]) - 1
     s.pace = 4096 / (1 + t.header[0].edges - t.pool[entries[START]])
-    s.first_pace = 4096 / (1 + t.header[0].edges - t.pool[entries[START] + max(entries[SIZE] - 4, 0)])
     origin = first_engager(t, candidate.post)
     if origin != NONE and w.user_slots[origin]:
         near = w.near[w.user_slots[origin] - 1]
         s.same_origin, s.origin_tie = near.origins, near.ties[SHARED]
     weight = f32(1)
-    for at in latest(entries, 4):
+    for at in latest(entries, 8):
         edge = t.edges[t.pool[at]]
         if edge.state == ON:
             s.latest_gap = LONG / (3 + max(ask.now - edge.ts, 0.0))
+            experience = quick_log2(t.user_lists[edge.user, ENGAGED, SIZE])
+            s.regulars += experience
+            s.regulars_now += experience * s.latest_gap / (s.latest_gap + LONG / 600)
             if w.user_slots[edge.user]:
                 near = w.near[w.user_slots[edge.user] - 1]
                 s.latest_ties += weight * (near.ties[SHARED] + near.ties[PRECEDES])
@@ -176,7 +178,7 @@ def _of_the_moment(t: Tables, w: Work) -> None:
     for c in range(ask.candidates):
         s = w.signals[c]
         s.history, s.hub = t.user_lists[ask.user, ENGAGED, SIZE], min(t.hubs[ask.user] / t.header[0].top_hub, 1)
-        s.pause, s.earlier_pause, s.closest_neighbour = pause, earlier_pause, ask.closest
+        s.pause, s.earlier_pause = pause, earlier_pause
         s.usual_age, s.usual_count, s.last_age = usual_age, usual_count, last_age
 
 

@@ -42,7 +42,6 @@ ASK = record(
     history="i8",
     neighbours="i8",
     candidates="i8",
-    closest="f4",
     declared="i8",  # how many of the user's posts declare a language
     written="i8",  # and how many have a script
     scripts="i8",

@@ -8,7 +8,7 @@ _HALVED_AT = 6_000  # examples after which every second engagement is one
 _THINNEST = 1_000.0
 _WARM_UP = 1_500  # examples taken however fast they come
 _SECONDS_APART = 10.0
-_NEWCOMER_CREDIT = 0.2  # users with no history are many, and teach little
+_NEWCOMER_CREDIT = 0.03  # users with no history are many, and teach little
 
 
 @inner
