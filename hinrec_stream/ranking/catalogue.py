@@ -7,7 +7,9 @@ import numpy as np
 from hinrec_stream.state.layout import HALF_LIVES, record
 
 MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
-LONG = 2.0**20  # `youth` and `stir` are this many seconds over the age and the idle time, so that more is better
+# `youth` is LONG / (AGE_FLOOR + age) and `stir` is LONG / (IDLE_FLOOR + idle time), so that more is better.
+LONG, AGE_FLOOR, IDLE_FLOOR = 2.0**20, 10.0, 3.0
+MANY = 2.0**12  # as LONG, for what is counted in events
 
 # Ties: how a neighbour relates to the user. The first nine are summed while walking the user's history.
 SHARED, SHARED_LATELY, SHARED_RARE, PRECEDES, COINCIDES, COSINE, COSINE_RATED, FOLLOWED, LAG = range(9)
@@ -55,7 +57,8 @@ ECHOES = {
     "precedes_instant": Echo(PRECEDES, MINUTE),
     "cosine": Echo(COSINE),
     "cosine_rated": Echo(COSINE_RATED, group="emotion"),
-    # These three are summed apart: the group's engagement in W, and what others met just after and before.
+    # The rest are summed apart: the group's engagement in W; engagement as long ago as the user usually trails that
+    # neighbour; engagement since and before the user's last; and what others met just after and before its post.
     "group": Echo(FUSED, reason="interest_group", group="metapaths"),
     "in_step": Echo(JACCARD_SQUARED),
     "since_last": Echo(JACCARD_SQUARED),

@@ -22,7 +22,6 @@ from hinrec_stream.state.layout import (
     REPOST,
     SIZE,
     START,
-    SUSPENDED,
     Tables,
 )
 
@@ -90,8 +89,7 @@ def _follow_trails(t: Tables, w: Work) -> None:
                 continue
             trail = t.user_lists[edge.user, ENGAGED]
             here = position_of(t.pool, trail, t.pool[at])
-            steps = 0 if t.users[edge.user].flags & SUSPENDED else _STEPS
-            for there in range(max(here - steps, trail[START]), min(here + steps + 1, trail[START] + trail[SIZE])):
+            for there in range(max(here - _STEPS, trail[START]), min(here + _STEPS + 1, trail[START] + trail[SIZE])):
                 step = t.edges[t.pool[there]]
                 slot = met_slot(w, step.subject, _SPARE) if there != here and step.flags & LEAD else NONE
                 if slot != NONE:

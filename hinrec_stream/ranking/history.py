@@ -58,7 +58,7 @@ def rating_of(t: Tables, ask: Any, past: Any) -> float:
 def first_engager(t: Tables, post: int) -> int:
     """Where a stream names no authors, the first to engage with a post stands in for where it came from."""
     edge = t.edges[t.pool[t.post_lists[post, START]]]
-    return edge.user if edge.state == ON else NONE
+    return edge.user if edge.flags & LEAD else NONE
 
 
 @inner
@@ -121,7 +121,11 @@ def _meet_others(t: Tables, w: Work) -> None:
         for at in range(first, end):
             prefetch(t.edges, t.pool[at])
         rare = f32(1) / f32(max(t.posts[past.post].count, 1))
-        lately, cosine, rating = f32(1) / f32((1 + i) ** 2), np.sqrt(rare) * f32(recency(i)), f32(rating_of(t, ask, past))
+        lately, cosine, rating = (
+            f32(1) / f32((1 + i) ** 2),
+            np.sqrt(rare) * f32(recency(i)),
+            f32(rating_of(t, ask, past)),
+        )
         for at in range(first, end):
             edge = t.edges[t.pool[at]]
             if edge.flags & LEAD and edge.user != ask.user:

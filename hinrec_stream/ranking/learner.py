@@ -19,7 +19,7 @@ LIST_SIZE = 20
 _SHAPE = (OUTPUT + 1, INPUTS)
 # An example keeps the right answer, the wrong ones that scored best, and a sample that stands for the rest.
 _ROWS, _HARDEST = 32, 19
-_REMEMBERED = 4096
+_REMEMBERED = 2048
 _REPLAYED = 7
 _STEP = 32.0  # inputs are remembered in steps of 1/32
 _RATE, _AVERAGING, _DECAY = 0.002, 0.005, 0.04
@@ -33,7 +33,7 @@ _PRIOR = {
     "jaccard": 0.6,
     "jaccard_today": 0.6,
     "closest": 0.4,
-    "trusted": 0.3,
+    "trusted": 0.6,
     "followed": 0.5,
     "author_followed": 1.0,
     "author_affinity": 0.6,

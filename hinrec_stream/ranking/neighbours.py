@@ -13,11 +13,11 @@ from hinrec_stream.jobs.metapaths import USER_TOPICS, fold_in, similarity
 from hinrec_stream.ranking.catalogue import (
     COINCIDES,
     CONFIDENCE,
-    LAG,
     FOLLOWED,
     FUSED,
     JACCARD,
     JACCARD_SQUARED,
+    LAG,
     PRECEDES,
     PRECEDES_ALWAYS,
     SHARED,
@@ -60,7 +60,14 @@ def _rank_by_overlap(t: Tables, w: Work) -> None:
     for slot in range(w.ask[0].near):
         ties = w.near[slot].ties
         size = t.user_lists[w.near[slot].user, ENGAGED, SIZE]
-        strength = ties[SHARED] + ties[SHARED_LATELY] + ties[PRECEDES] + ties[COINCIDES] + f32(4) * ties[SHARED_RARE] + w.near[slot].origins
+        strength = (
+            ties[SHARED]
+            + ties[SHARED_LATELY]
+            + ties[PRECEDES]
+            + ties[COINCIDES]
+            + f32(4) * ties[SHARED_RARE]
+            + w.near[slot].origins
+        )
         has_more = size > ties[SHARED]
         w.keys[slot] = strength / np.sqrt(np.sqrt(f32(size + 8))) if has_more else f32(0)
 

@@ -19,7 +19,7 @@ from hinrec_stream.ranking.rankers.dmhr import Dmhr
 from hinrec_stream.ranking.rankers.hin_trust import HinTrust
 from hinrec_stream.ranking.rankers.trending import Trending
 from hinrec_stream.ranking.selection import select
-from hinrec_stream.ranking.signals import fill_signals
+from hinrec_stream.ranking.signals.fill import fill_signals
 from hinrec_stream.ranking.sources import EXHAUSTIVE, WIDER, gather_candidates, scan
 from hinrec_stream.ranking.workspace import MOST_CANDIDATES, Learned, Wishes, new_work, signal_matrix
 from hinrec_stream.settings import Settings

@@ -55,13 +55,20 @@ def every(entries: Any) -> Any:
 
 @inner
 def position_of(pool: Any, entries: Any, value: int) -> int:
-    """Return the pool position of `value`, which is in the list."""
+    """Return the pool position of the last entry that is at most `value`, or else of the first."""
     low, size = entries[START], entries[SIZE]
     while size > 1:
         half = size // 2
         low += half if pool[low + half] <= value else 0
         size -= half
     return low
+
+
+@inner
+def count_after(pool: Any, entries: Any, value: int) -> int:
+    """Return how many entries of a list that is not empty are greater than `value`."""
+    at = position_of(pool, entries, value)
+    return entries[START] + entries[SIZE] - at - (pool[at] <= value)
 
 
 @inner

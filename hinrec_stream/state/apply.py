@@ -99,11 +99,10 @@ def _on_edge(t: Tables, b: Columns, i: int, user: int, subject: int) -> None:
     row = act(t, user, subject, kind, b.kind[i] < UNDO, ts, b.feeling[i])
     if row == NONE or kind >= HIDE or t.edges[row].state != ON:
         return
-    account = t.users[user]
-    account.last = max(account.last, ts)
+    t.users[user].last = max(t.users[user].last, ts)
     if b.offsets[TEXT, i + 1] > b.offsets[TEXT, i]:
         keep_comment(t, t.edges[row], b.data, b.offsets[TEXT, i], b.offsets[TEXT, i + 1])
-    if row == t.header[0].edges - 1 and t.edges[row].flags & LEAD and not account.flags & SUSPENDED:
+    if row == t.header[0].edges - 1 and t.edges[row].flags & LEAD:
         reinforce(t.hubs, t.authorities, t.header[0].singular_value, user, subject)
 
 

@@ -72,9 +72,9 @@ def _find(index: Any, edges: Any, key: int, user: int, subject: int, kind: int) 
 
 
 @inner
-def _elect(index: Any, edges: Any, key: int, user: int, post: int) -> bool:
-    """Give LEAD to the earliest of a pair's engagements that is on, and tell whether there is one."""
-    lead = NONE
+def elect(t: Tables, user: int, post: int) -> None:
+    """Give LEAD to the earliest of a pair's engagements that is on, unless the user is suspended."""
+    index, edges, key, lead = t.edge_index, t.edges, pair_key(t, user, post, SEEN), NONE
     row, slot = next_match(index, key, home(index, key))
     while row >= 0:
         edge = edges[row]
@@ -83,9 +83,8 @@ def _elect(index: Any, edges: Any, key: int, user: int, post: int) -> bool:
             if edge.state == ON and (lead == NONE or row < lead):
                 lead = row
         row, slot = next_match(index, key, slot)
-    if lead != NONE:
+    if lead != NONE and not t.users[user].flags & SUSPENDED:
         edges[lead].flags |= LEAD
-    return lead != NONE
 
 
 @inner
@@ -132,7 +131,7 @@ def switch(t: Tables, row: int, state: int, ts: float, feeling: int) -> None:
         _count(t.users, t.posts, t.runtime[0], edge, 1)
     if edge.kind < HIDE and (was_on or state == ON):
         rank_by_heat(t.header[0], t.posts, edge.subject)
-        _elect(t.edge_index, t.edges, pair_key(t, edge.user, edge.subject, edge.kind), edge.user, edge.subject)
+        elect(t, edge.user, edge.subject)
     if edge.note and state != ON:
         edge.note = wipe(t.heap, edge.note)
         if edge.flags & DESCRIBES:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hinrec_stream.compiled import inner, kernel
-from hinrec_stream.state.layout import LEAD, SUSPENDED, Tables
+from hinrec_stream.state.layout import LEAD, Tables
 
 _LARGE = 200_000  # edges
 _ROUNDS, _ROUNDS_TO_CONVERGE = 4, 12
@@ -29,10 +29,10 @@ def reinforce(hubs: Any, authorities: Any, singular_value: float, user: int, pos
 
 
 @kernel
-def _pairs(edges: Any, suspended: Any, users: Any, posts: Any) -> int:
+def _pairs(edges: Any, users: Any, posts: Any) -> int:
     count = 0
     for edge in edges:
-        if edge.flags & LEAD and not suspended[edge.user]:
+        if edge.flags & LEAD:
             users[count], posts[count] = edge.user, edge.subject
             count += 1
     return count
@@ -55,8 +55,7 @@ class _Graph:
     def __init__(self, t: Tables) -> None:
         header = t.header[0]
         users, posts = np.empty((2, header["edges"]), np.uint32)
-        suspended = t.users["flags"][: header["users"]] & SUSPENDED != 0
-        count = _pairs(t.edges[: header["edges"]], suspended, users, posts)
+        count = _pairs(t.edges[: header["edges"]], users, posts)
         self.users, self.posts = users[:count], posts[:count]
         self.hubs = np.ones(header["users"], np.float32)
         self.even_start = np.zeros(header["posts"], np.float32)

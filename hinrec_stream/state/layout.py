@@ -20,7 +20,7 @@ USER_SPACE, POST_SPACE, GONE_SPACE, RETIRED_SPACE, EVENT_SPACE = range(5)
 
 # An edge's state. TIED (an action and its undo at one time) and AGED (past the capacity) only exclude a post.
 OFF, ON, TIED, AGED, ERASED = range(5)
-# An edge's flags. LEAD marks one of a pair's engagements, so that a walk can count the pair once.
+# An edge's flags. LEAD marks one of a pair's engagements that lift, so that a walk counts the pair once.
 LEAD, DESCRIBES = 1, 2
 
 # Flags of users and posts.

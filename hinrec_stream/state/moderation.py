@@ -6,7 +6,7 @@ import numpy as np
 
 from hinrec_stream.compiled import inner
 from hinrec_stream.state.adjacency import every
-from hinrec_stream.state.edges import erase, lift, mark_stale
+from hinrec_stream.state.edges import elect, erase, lift, mark_stale
 from hinrec_stream.state.heap import wipe
 from hinrec_stream.state.layout import (
     AUTHORED,
@@ -44,6 +44,7 @@ def suspend(t: Tables, user: int, on: bool, ts: float) -> None:
             if edge.state == ON:
                 lift(t.posts, t.runtime[0], edge, -1 if on else 1)
                 rank_by_heat(t.header[0], t.posts, edge.subject)
+                elect(t, user, edge.subject)
 
 
 @inner

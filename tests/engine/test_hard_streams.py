@@ -94,10 +94,10 @@ def test_deleting_a_user_removes_their_text_and_edges_from_the_state():
     engine.apply(pack([event("delete_user", "ann"), *theirs]))
     arrays = engine.export()
     assert b"secret" not in arrays["heap"].tobytes()
-    assert np.count_nonzero(arrays["edges"]["user"] >= 0) == 1
+    assert np.count_nonzero((arrays["edges"]["user"] >= 0) & (arrays["edges"]["subject"] >= 0)) == 1
     assert not arrays["content"]["words"].any()
     assert engine.is_deleted("ann")
-    assert engine.active_users() == ["cy", "bo"] or engine.active_users() == ["bo", "cy"]
+    assert engine.active_users() == ["cy", "bo"]
 
 
 def test_an_event_that_raises_is_skipped_alone(monkeypatch):

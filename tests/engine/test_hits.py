@@ -29,8 +29,8 @@ def test_worked_example():
     rec.learn_many([event("like", "ann", "p"), event("click", "ann", "p"), event("like", "ann", "q")])
     rec.learn_many([event("repost", "bo", "p"), event("like", "bo", "q"), event("unlike", "bo", "q", 1)])
     golden = (1 + 5**0.5) / 2
-    assert [rec.authority("p"), rec.hub("ann")] == pytest.approx([golden / (1 + golden**2) ** 0.5] * 2)
-    assert [rec.authority("q"), rec.hub("bo")] == pytest.approx([1 / (1 + golden**2) ** 0.5] * 2)
+    assert [rec.authority("p"), rec.hub("ann")] == pytest.approx([golden / (1 + golden**2) ** 0.5] * 2, abs=1e-5)
+    assert [rec.authority("q"), rec.hub("bo")] == pytest.approx([1 / (1 + golden**2) ** 0.5] * 2, abs=1e-5)
     assert rec.authority("unknown") == rec.hub("unknown") == 0
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from hinrec_stream.compiled import inner, kernel
 from hinrec_stream.jobs.cotraining import FILLED
 from hinrec_stream.jobs.views import FILLED_WEIGHT, content_sums, predict, recency
-from hinrec_stream.ranking.catalogue import ECHO, LONG, MINUTE
+from hinrec_stream.ranking.catalogue import AGE_FLOOR, ECHO, IDLE_FLOOR, LONG, MINUTE
 from hinrec_stream.ranking.history import rating_of
 from hinrec_stream.ranking.reasons import CODE
 from hinrec_stream.ranking.workspace import HISTORY, MOST_CANDIDATES, Learned, Work
@@ -77,7 +77,8 @@ def _score(t: Tables, w: Work, learned: Learned, vectors: Any, history: Any, lif
             )
         # Posts like one that the user disliked get that vote even before there are paragraph vectors.
         total = weights + text_weights + w.candidates[c].aversion
-        new, active = (1 + LONG / signals.youth / MINUTE) ** -_FADING, (1 + LONG / signals.stir / MINUTE) ** -_FADING
+        age, idle = LONG / signals.youth - AGE_FLOOR, LONG / signals.stir - IDLE_FLOOR
+        new, active = (1 + age / MINUTE) ** -_FADING, (1 + idle / MINUTE) ** -_FADING
         scores[c] = predict(votes + text_votes, total, first_rating)[0] * new * active
         lifts[c, 0] = (1 - ask.alpha) * signals.authority / (1 + 2 * total)
         lifts[c, 1] = (votes - first_rating * weights) / (0.5 + total)

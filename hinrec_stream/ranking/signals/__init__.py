@@ -1,0 +1,1 @@
+"""Filling in each candidate's signals, which `catalogue` names."""

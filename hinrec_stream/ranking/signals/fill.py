@@ -1,0 +1,80 @@
+"""Filling the matrix of signals."""
+
+from typing import Any
+
+import numpy as np
+
+from hinrec_stream.compiled import inner, kernel
+from hinrec_stream.intrinsics import prefetch, quick_log2
+from hinrec_stream.ranking.catalogue import COLUMN, COLUMNS, MINUTE
+from hinrec_stream.ranking.signals.activity import LATEST_ENGAGERS, against_the_last, of_its_engagers, of_the_post
+from hinrec_stream.ranking.signals.text import of_the_text, sum_taste
+from hinrec_stream.ranking.sources import has_interest
+from hinrec_stream.ranking.workspace import BLEND, TRENDING, Work
+from hinrec_stream.state.adjacency import latest
+from hinrec_stream.state.layout import ENGAGED, SIZE, Tables
+
+f32 = np.float32
+
+_WIDTH = len(COLUMNS)
+_RANKED = np.array([COLUMN[name] for name in ("youth", "stir", "heat_10800", "closest")])
+_RANKS = np.array([COLUMN[name] for name in ("youth_rank", "stir_rank", "heat_rank", "closest_rank")])
+
+
+@inner
+def _of_the_moment(t: Tables, w: Work) -> None:
+    ask = w.ask[0]
+    usual_age = usual_count = last_age = f32(0)
+    for i in range(ask.history):
+        row = t.posts[w.past[i].post]
+        age = quick_log2(1 + max(w.past[i].ts - row.born, 0.0) / MINUTE)
+        last_age = age if i == 0 else last_age
+        usual_age += age / f32(ask.history)
+        usual_count += quick_log2(1 + row.count) / f32(ask.history)
+    pause = max(ask.now - t.users[ask.user].last, 0.0) / MINUTE if ask.history else 0.0
+    earlier_pause = abs(w.past[0].ts - w.past[1].ts) / MINUTE if ask.history > 1 else 0.0
+    usual_age, usual_count, last_age = f32(2) ** usual_age, f32(2) ** usual_count, f32(2) ** last_age
+    for c in range(ask.candidates):
+        s = w.signals[c]
+        s.history, s.hub = t.user_lists[ask.user, ENGAGED, SIZE], min(t.hubs[ask.user] / t.header[0].top_hub, 1)
+        s.pause, s.earlier_pause = pause, earlier_pause
+        s.usual_age, s.usual_count, s.last_age = usual_age, usual_count, last_age
+
+
+@inner
+def _rank_columns(matrix: Any, count: int, keys: Any) -> None:
+    for k in range(len(_RANKED)):
+        for c in range(count):
+            keys[c] = matrix[c, _RANKED[k]]
+        for c in range(count):
+            rank = f32(0)
+            for other in range(count):
+                rank += f32(keys[other] >= keys[c])
+            matrix[c, _RANKS[k]] = f32(256) / rank
+
+
+@kernel
+def fill_signals(t: Tables, w: Work, matrix: Any, serving: bool) -> int:
+    """Fill the signals that the ranker reads, and return the number of candidates. `matrix` is a view of them."""
+    ask = w.ask[0]
+    disliked, only_own_topics = sum_taste(t, w), has_interest(ask)
+    for c in range(ask.candidates):
+        post = w.candidates[c].post
+        for column in range(_WIDTH):
+            matrix[c, column] = 0
+        of_the_post(t, w, c, serving)
+        prefetch(t.content, post)
+        for at in latest(t.post_lists[post], LATEST_ENGAGERS if ask.ranker == BLEND else 0):
+            prefetch(t.edges, t.pool[at])
+    for c in range(ask.candidates):
+        post, w.candidates[c].aversion = w.candidates[c].post, 0
+        if ask.ranker != TRENDING and t.posts[post].script:
+            of_the_text(t, w, c, disliked, only_own_topics)
+        if ask.ranker == BLEND and t.post_lists[post, SIZE]:
+            of_its_engagers(t, w, c)
+        if ask.ranker == BLEND and ask.history:
+            against_the_last(t, w, c)
+    if ask.ranker == BLEND:
+        _of_the_moment(t, w)
+        _rank_columns(matrix, ask.candidates, w.keys)
+    return ask.candidates
