@@ -18,6 +18,7 @@ NEIGHBOURS = 10  # refreshed early after a user acts, and as many followers
 READERS = 1000  # followers refreshed early after a user posts
 MAX_HINTS = 256  # the latest actors and authors whose surroundings come early; the sweeps reach the rest
 SWEEPS = (100, 1000, 10_000, None)  # each goes round so many of the latest users, at the same pace as the others
+TURN = 128  # a longer run of corrections takes turns with the actors, or one deleted hit would freeze every feed
 MAX_SKIPS = 2000  # users that one call may pass over, as another worker's or up to date
 
 # In these events `user` may be a moderator, or the account acted upon: not someone who is reading a feed.
@@ -64,6 +65,7 @@ class Refresher:
         self._restrictions = engine.restrictions
         self._version = 0  # rises whenever lists may have changed
         self._settled = -1  # the version at which a whole sweep found nothing to do
+        self._turn = 0  # up to TURN it is the corrections', and then the actors'
         self._searches = 0  # for neighbours, left in this call: each costs nearly as much as a list
         self._lanes = cycle([self._near_actors(), *map(self._sweep, SWEEPS)])
 
@@ -134,7 +136,9 @@ class Refresher:
     def _candidates(self, background: bool) -> Iterator[str]:
         """Yield the users to refresh, and "" for a step that found none."""
         while self._corrections:
-            yield self._corrections.first()
+            self._turn = self._turn + 1 if self._turn < TURN or (self._actors and self._turn < 3 * TURN) else 1
+            yield self._corrections.first() if self._turn <= TURN else self._if_stale(self._actors.first())
+        self._turn = 0
         for queue in (self._actors, self._once):
             while queue:
                 yield self._if_stale(queue.first())

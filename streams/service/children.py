@@ -32,7 +32,8 @@ async def child(module: str, request: object, stderr: int | None = None) -> Asyn
         stderr=stderr,
         limit=1 << 24,
         env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)},
-        start_new_session=True,  # Ctrl-C is for the parent, which would otherwise report a failure
+        # Ctrl-C is for the parent. A new session would do too, but Linux would then ignore the child's niceness.
+        process_group=0,
     )
     assert process.stdin and process.stdout
     try:

@@ -1,6 +1,6 @@
 import pytest
 
-from hinrec_stream import held
+from hinrec_stream import held, refresh
 from hinrec_stream.batch import Batch
 from hinrec_stream.engine import Engine
 from hinrec_stream.events import parse_event
@@ -88,6 +88,15 @@ def test_corrections_come_before_actors(world, kind):
     world.act(kind, "moderator", post=post)
     assert set(world.take(len(holders))) == holders
     assert not any(post in posts for posts in world.held.values())
+
+
+def test_a_long_run_of_corrections_takes_turns_with_the_actors(world, monkeypatch):
+    monkeypatch.setattr(refresh, "TURN", 4)
+    world.act("delete_post", "ann", post=world.held["u0"][0])
+    for number in range(10):
+        world.act("like", f"new{number}", post="p0")
+    order = "".join(user[0] for _ in range(8) for user in world.take(3))
+    assert order == "uuuunnnnnnnnuuuunnuuuuuu"
 
 
 def test_a_block_corrects_the_list_of_the_blocked_user(world):
