@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -54,8 +55,7 @@ def unpack_strings(data: np.ndarray, offsets: np.ndarray) -> list[str]:
 
 
 def _column(events: Sequence[Event], column: int) -> list[Any]:
-    name = _FIELDS[column]
-    values = [getattr(event, name, None) for event in events]
+    values = list(map(attrgetter(_FIELDS[column]), events))
     spell = {LABELS: label_text, LANG: primary_language}.get(column)
     return [value if value is None else spell(value) for value in values] if spell else values  # type: ignore[operator]
 

@@ -78,6 +78,10 @@ class Event(msgspec.Struct, tag_field="type", tag=str.lower, omit_defaults=True,
     id: Id | None = None
 
 
+for _absent in ("subject", "text", "author"):  # so that a column can be read from events of any type
+    setattr(Event, _absent, None)
+
+
 class OnPost(Event, kw_only=True):
     subject: Id = field(name="post")
 

@@ -26,11 +26,23 @@ def _prefetch(_: Any, array: Any, row: Any) -> Any:
     return types.void(array, types.intp), emit
 
 
+def _make_room(_: Any, array: Any, start: Any, end: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        view = context.make_array(signature.args[0])(context, builder, arguments[0])
+        source = builder.gep(view.data, [arguments[1]])
+        count = builder.sub(arguments[2], arguments[1])
+        cgutils.raw_memmove(builder, builder.gep(source, [cgutils.intp_t(1)]), source, count, view.itemsize)
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp, types.intp), emit
+
+
 def _popcount(_: Any, word: Any) -> Any:
     return types.int64(types.uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
 
 
 prefetch: Any = intrinsic(_prefetch)  # prefetch(array, row) starts loading a row that will soon be read
+make_room: Any = intrinsic(_make_room)  # make_room(array, start, end) moves array[start:end] on by one place
 popcount: Any = intrinsic(_popcount)
 
 

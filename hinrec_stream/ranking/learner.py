@@ -120,13 +120,12 @@ def _rank(scores: Any, count: int, answer: int) -> int:
 
 
 @kernel
-def _measure(learner: Any, signals: Any, scores: Any, count: int, answer: int) -> None:
-    state = learner[0]
-    state.ranks[state.scored % RECENT] = _rank(scores, count, answer) if answer >= 0 else -1
-    state.scored += 1
-    for k in range(len(HALF_LIVES) if answer >= 0 else 0):
-        gain = 1 / np.log2(2 + _rank(signals[:, FIRST_HEAT + k], count, answer))
-        state.heat_gains[k] += (gain - state.heat_gains[k]) / RECENT
+def _measure(learner: Any, signals: Any, scores: Any, count: int, answer: int) -> int:
+    """Credit each half-life with how well its heat ranked the answer, and return the rank that `scores` gave it."""
+    gains = learner[0].heat_gains
+    for k in range(len(HALF_LIVES)):
+        gains[k] += (1 / np.log2(2 + _rank(signals[:, FIRST_HEAT + k], count, answer)) - gains[k]) / RECENT
+    return _rank(scores, count, answer)
 
 
 def _untrained(seed: int) -> np.ndarray:
@@ -157,10 +156,15 @@ class Learner:
     def learn(
         self, signals: np.ndarray, inputs: np.ndarray, hidden: np.ndarray, scores: np.ndarray, count: int, answer: int
     ) -> None:
-        """Learn from a scored list, whose arrays it overwrites. `answer` is -1 if the right post was no candidate."""
-        _measure(self._state, signals, scores, count, answer)
-        if answer >= 0 and count > 1:
+        """Learn from a scored list, whose arrays it overwrites."""
+        self.note_rank(_measure(self._state, signals, scores, count, answer))
+        if count > 1:
             _learn(self._state, self._examples, inputs, hidden, scores, count, answer, self._top, self._gradient)
+
+    def note_rank(self, rank: int) -> None:
+        """Record where an example's right post was ranked; -1 if it was no candidate."""
+        self._state["ranks"][0, self.scored % RECENT] = rank
+        self._state["scored"] += 1
 
     @property
     def best_half_life(self) -> int:

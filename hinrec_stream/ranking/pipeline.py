@@ -21,7 +21,7 @@ from hinrec_stream.ranking.rankers.trending import Trending
 from hinrec_stream.ranking.selection import select
 from hinrec_stream.ranking.signals.fill import fill_signals
 from hinrec_stream.ranking.sources import EXHAUSTIVE, WIDER, gather_candidates, scan
-from hinrec_stream.ranking.workspace import MOST_CANDIDATES, Learned, Wishes, new_work, signal_matrix
+from hinrec_stream.ranking.workspace import MOST_CANDIDATES, Learned, Wishes, new_work
 from hinrec_stream.settings import Settings
 from hinrec_stream.state import heap
 from hinrec_stream.state.layout import NONE, POST_SPACE, Tables
@@ -92,9 +92,12 @@ class Pipeline:
     def learn(self, t: Tables, learned: Learned, user: int, post: int, ts: float) -> None:
         """Teach `blend` that `user` is about to engage with `post`."""
         self.gather(t, learned, user, ts)
-        count = fill_signals(t, self.work, signal_matrix(self.work), False)
-        found = np.flatnonzero(self.candidates() == post)
-        self._blend.learn(self.work, count, self._scores, int(found[0]) if len(found) else NONE)
+        candidates = self.candidates().tolist()
+        if post in candidates:
+            fill_signals(t, self.work, False)
+            self._blend.learn(self.work, len(candidates), self._scores, candidates.index(post))
+        else:
+            self.learner.note_rank(NONE)
 
     def rank(
         self, t: Tables, learned: Learned, user: int, now: float, limit: int, name: RankerName, request: Request
@@ -105,7 +108,7 @@ class Pipeline:
             if reach:
                 scan(t, work, wishes, WIDER)
                 scan(t, work, wishes, EXHAUSTIVE)
-            count = fill_signals(t, work, signal_matrix(work), True)
+            count = fill_signals(t, work, True)
             ranker.score(t, work, learned, count, self._scores)
             size, is_good = select(t, work, self._scores, self._chosen)
             if is_good:

@@ -92,6 +92,7 @@ class Work(NamedTuple):
     neighbours: Any  # places in `near`
     candidates: Any
     signals: Any
+    matrix: Any  # the same memory, with the catalogue's COLUMNS
     keys: Any  # scores to choose the top of
     top: Any
     interests: Any  # of each neighbour
@@ -128,6 +129,7 @@ def new_work(settings: Settings, users: int, posts: int, slots: int = SLOTS) -> 
         for name in names:
             ask[name] = getattr(section, name)
     ask["nearest"] = dmhr.neighbours
+    signals = np.zeros(MOST_CANDIDATES, SIGNALS)
     return Work(
         ask=ask,
         user_slots=np.zeros(users, np.int32),
@@ -137,17 +139,13 @@ def new_work(settings: Settings, users: int, posts: int, slots: int = SLOTS) -> 
         past=np.zeros(HISTORY, PAST),
         neighbours=np.zeros(MOST_NEIGHBOURS, np.int32),
         candidates=np.zeros(MOST_CANDIDATES, CANDIDATE),
-        signals=np.zeros(MOST_CANDIDATES, SIGNALS),
+        signals=signals,
+        matrix=signals.view(np.float32).reshape(-1, len(COLUMNS)),
         keys=np.zeros(slots, np.float32),
         top=np.zeros(MOST_CANDIDATES, np.int32),
         interests=np.zeros((MOST_NEIGHBOURS, MOST_TOPICS), np.float32),
         embeddings=np.zeros((2, 3, hin_trust.dimensions), np.float32),
     )
-
-
-def signal_matrix(work: Work) -> np.ndarray:
-    """View the candidates' signals as a matrix with the catalogue's COLUMNS."""
-    return work.signals.view(np.float32).reshape(-1, len(COLUMNS))
 
 
 @inner

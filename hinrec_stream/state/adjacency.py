@@ -1,4 +1,4 @@
-"""Lists that grow by doubling inside one pool. A list is a (START, SIZE) pair, and edges are in the order of their rows."""
+"""Lists that grow by doubling inside one pool. A list is a (START, SIZE) pair, with edges in the order of rows."""
 
 from typing import Any
 
@@ -55,7 +55,7 @@ def every(entries: Any) -> Any:
 
 @inner
 def position_of(pool: Any, entries: Any, value: int) -> int:
-    """Return the pool position of the last entry that is at most `value`, or else of the first."""
+    """Return the pool position of the last entry that is at most `value`."""
     low, size = entries[START], entries[SIZE]
     while size > 1:
         half = size // 2
@@ -67,8 +67,12 @@ def position_of(pool: Any, entries: Any, value: int) -> int:
 @inner
 def count_after(pool: Any, entries: Any, value: int) -> int:
     """Return how many entries of a list that is not empty are greater than `value`."""
+    if pool[entries[START] + entries[SIZE] - 1] <= value:
+        return 0
+    if pool[entries[START]] > value:
+        return entries[SIZE]
     at = position_of(pool, entries, value)
-    return entries[START] + entries[SIZE] - at - (pool[at] <= value)
+    return entries[START] + entries[SIZE] - at - 1
 
 
 @inner

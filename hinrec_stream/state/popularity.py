@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hinrec_stream.compiled import inner
-from hinrec_stream.intrinsics import quick_exp2, quick_log2
+from hinrec_stream.intrinsics import make_room, quick_exp2, quick_log2
 from hinrec_stream.state.layout import BOARD_HALF_LIVES, BOARD_SIZE, HALF_LIVES, NEWEST, NONE
 
 RATES = (1 / HALF_LIVES).astype(np.float32)
@@ -30,9 +30,13 @@ def place(header: Any, posts: Any, board: int, post: int, key: float) -> None:
             return
         if members[at] != NONE:
             posts[members[at]].place[board] = 0
-    while at > 0 and keys[at - 1] <= key and key > -np.inf:
-        keys[at], members[at] = keys[at - 1], members[at - 1]
-        at -= 1
+    if at > 0 and keys[at - 1] <= key and key > -np.inf:
+        ahead = 0
+        for other in range(at):
+            ahead += keys[other] > key
+        make_room(keys, ahead, at)
+        make_room(members, ahead, at)
+        at = ahead
     while at < BOARD_SIZE - 1 and keys[at + 1] > key:
         keys[at], members[at] = keys[at + 1], members[at + 1]
         at += 1

@@ -8,7 +8,18 @@ _HALVED_AT = 6_000  # examples after which every second engagement is one
 _THINNEST = 1_000.0
 _WARM_UP = 1_500  # examples taken however fast they come
 _SECONDS_APART = 10.0
+_FAST_FROM, _FASTEST = 0.15, 16.0  # events a second from which examples are spread further, and by how much at most
 _NEWCOMER_CREDIT = 0.03  # users with no history are many, and teach little
+
+
+@inner
+def _spacing(header: Any) -> float:
+    """Return how many engagements one example stands for."""
+    spacing = 1 + (header.examples / _HALVED_AT) ** 4
+    if header.examples >= _WARM_UP:
+        pace = header.events / max(header.clock - header.first_ts, 1.0)
+        spacing *= min(max(pace / _FAST_FROM, 1.0), _FASTEST)
+    return min(spacing, _THINNEST)
 
 
 @inner
@@ -20,7 +31,7 @@ def is_due(header: Any, account: Any, ts: float) -> bool:
     if ts <= account.last:
         return False
     header.example_credit += 1.0 if account.last > 0 else _NEWCOMER_CREDIT
-    if header.example_credit < min(1 + (header.examples // 100 * 100 / _HALVED_AT) ** 4, _THINNEST) - 0.5:
+    if header.example_credit < _spacing(header) - 0.5:
         return False
     return header.examples < _WARM_UP or not 0 < abs(ts - header.example_ts) < _SECONDS_APART
 

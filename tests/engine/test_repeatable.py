@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -27,7 +28,7 @@ def replay(folder, events, queries, *options, hash_seed="1"):
 def test_batching_and_reading_change_nothing(capacity):
     whole, pieces, batch = engine_with(EVENTS, capacity=capacity), engine_with([], capacity=capacity), pack(EVENTS)
     cuts = np.unique([0, *np.random.default_rng(0).integers(0, len(EVENTS), 300), len(EVENTS)])
-    for start, stop in zip(cuts[:-1], cuts[1:], strict=True):
+    for start, stop in pairwise(cuts):
         pieces.apply(batch.take(slice(start, stop)))
         pieces.recommend(EVENTS[start]["user"])
     users = whole.active_users(50)

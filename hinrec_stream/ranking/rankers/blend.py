@@ -10,7 +10,7 @@ from hinrec_stream.ranking.catalogue import COLUMNS
 from hinrec_stream.ranking.learner import Learner
 from hinrec_stream.ranking.network import HIDDEN, INPUTS, SIGNALS, forward, input_slopes, to_inputs
 from hinrec_stream.ranking.reasons import CODE_OF_SIGNAL
-from hinrec_stream.ranking.workspace import MOST_CANDIDATES, Learned, Work, signal_matrix
+from hinrec_stream.ranking.workspace import MOST_CANDIDATES, Learned, Work
 from hinrec_stream.state.layout import Tables
 
 _AVERSION = 1.5  # taken from the score of a post just like one that the user was hostile to, or hid
@@ -49,13 +49,12 @@ class Blend:
         forward(self._learner.weights, self._inputs, count, self._hidden, scores)
 
     def score(self, t: Tables, work: Work, learned: Learned, count: int, scores: np.ndarray) -> None:
-        self._forward(signal_matrix(work), count, scores)
+        self._forward(work.matrix, count, scores)
         scores[:count] -= self._aversion * work.candidates["aversion"][:count]
 
     def explain(self, work: Work, count: int, chosen: np.ndarray, lifts: np.ndarray) -> None:
         _lifts(self._learner.weights, self._inputs, self._hidden, count, chosen, self._scratch, lifts)
 
     def learn(self, work: Work, count: int, scores: np.ndarray, answer: int) -> None:
-        signals = signal_matrix(work)
-        self._forward(signals, count, scores)
-        self._learner.learn(signals, self._inputs, self._hidden, scores, count, answer)
+        self._forward(work.matrix, count, scores)
+        self._learner.learn(work.matrix, self._inputs, self._hidden, scores, count, answer)

@@ -54,14 +54,14 @@ def _rank_columns(matrix: Any, count: int, keys: Any) -> None:
 
 
 @kernel
-def fill_signals(t: Tables, w: Work, matrix: Any, serving: bool) -> int:
-    """Fill the signals that the ranker reads, and return the number of candidates. `matrix` is a view of them."""
+def fill_signals(t: Tables, w: Work, serving: bool) -> int:
+    """Fill the signals that the ranker reads, and return the number of candidates."""
     ask = w.ask[0]
     disliked, only_own_topics = sum_taste(t, w), has_interest(ask)
     for c in range(ask.candidates):
         post = w.candidates[c].post
         for column in range(_WIDTH):
-            matrix[c, column] = 0
+            w.matrix[c, column] = 0
         of_the_post(t, w, c, serving)
         prefetch(t.content, post)
         for at in latest(t.post_lists[post], LATEST_ENGAGERS if ask.ranker == BLEND else 0):
@@ -76,5 +76,5 @@ def fill_signals(t: Tables, w: Work, matrix: Any, serving: bool) -> int:
             against_the_last(t, w, c)
     if ask.ranker == BLEND:
         _of_the_moment(t, w)
-        _rank_columns(matrix, ask.candidates, w.keys)
+        _rank_columns(w.matrix, ask.candidates, w.keys)
     return ask.candidates
