@@ -6,12 +6,9 @@ python -m benchmarks.logs [--events 1000000]
 import csv
 import gzip
 import json
-import os
 import random
-import subprocess
 import sys
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
@@ -20,9 +17,9 @@ import click
 import msgspec
 import zstandard
 
+from benchmarks.timing import HINREC, timed
 from hinrec_stream.simulation import simulate
 
-HINREC = (sys.executable, "-m", "streams")
 READ = "import sys; from hinrec_stream.formats import read_log; sum(map(len, read_log(sys.argv[1:])))"
 PEER = "import json, sys; sum(1 for line in open(sys.argv[1]) if json.loads(line))"
 
@@ -52,17 +49,6 @@ def write_formats(folder: Path, count: int) -> None:
     random.Random(0).shuffle(events)
     (folder / "shuffled.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(events))
     (folder / "everything").write_bytes(msgspec.json.Encoder().encode_lines(simulate(100_000)))
-
-
-def timed(work: str, *command: object) -> None:
-    """Print the cost of a whole process."""
-    began = time.perf_counter()
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{work} failed")
-    wall, cpu = time.perf_counter() - began, usage.ru_utime + usage.ru_stime
-    print(f"{work:36} {wall:6.2f} s {cpu:6.2f} CPU s {usage.ru_maxrss / 1024:6.0f} MB peak", flush=True)
 
 
 @click.command()

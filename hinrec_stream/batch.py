@@ -57,7 +57,7 @@ def unpack_strings(data: np.ndarray, offsets: np.ndarray) -> list[str]:
 def _column(events: Sequence[Event], column: int) -> list[Any]:
     values = list(map(attrgetter(_FIELDS[column]), events))
     spell = {LABELS: label_text, LANG: primary_language}.get(column)
-    return [value if value is None else spell(value) for value in values] if spell else values  # type: ignore[operator]
+    return [value if value is None else spell(value) for value in values] if spell else values
 
 
 @dataclass(frozen=True, slots=True)

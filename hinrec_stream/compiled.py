@@ -3,10 +3,10 @@
 import contextlib
 import functools
 import hashlib
-import sys
+import logging
+import re
 from collections.abc import Callable
 from pathlib import Path
-from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
@@ -15,24 +15,32 @@ from numba.core.caching import FunctionCache
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Reordering sums lets loops vectorise. NaN and infinity keep their meaning.
-_FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract", "arcp", "nsz"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
+_ROOT = Path(__file__).parents[1]
+_IMPORT = re.compile(rf"^from ({__package__}\S*) import (.*)", re.MULTILINE)
 
 
 @functools.cache
-def _stamp(module_name: str) -> str:
+def _stamp(module: str) -> str:
     """Hash a module's source with that of the modules whose kernels and constants it may have compiled in."""
-    module = sys.modules[module_name]
-    source = Path(str(module.__file__)).read_text(encoding="utf-8")
+    path = _ROOT.joinpath(*module.split(".")).with_suffix(".py")
+    if not path.is_file():  # a package, or a name inside a module
+        return ""
+    source = path.read_text(encoding="utf-8")
     digest = hashlib.sha256(source.encode())
-    for name in sorted(_imported_modules(source, module)):
-        digest.update(_stamp(name).encode())
+    for origin, names in _IMPORT.findall(source):
+        stamp = _stamp(origin) or "".join(_stamp(f"{origin}.{name}") for name in re.findall(r"\w+", names))
+        digest.update(stamp.encode())
     return digest.hexdigest()
 
 
-def _imported_modules(source: str, module: ModuleType) -> set[str]:
-    named = {line.split()[1] for line in source.splitlines() if line.startswith(f"from {__package__}.")}
-    named |= {value.__name__ for value in vars(module).values() if isinstance(value, ModuleType)}
-    return {name for name in named if name.startswith(f"{__package__}.") and name != module.__name__}
+@functools.cache
+def _say_compiling() -> None:
+    logging.getLogger(__name__).warning("Compiling hinrec-stream's loops. This takes up to a minute, once.")
 
 
 class _Cache(FunctionCache):
@@ -42,9 +50,15 @@ class _Cache(FunctionCache):
         super().__init__(function)
         self._cache_file._source_stamp = _stamp(function.__module__)
 
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        found = super().load_overload(sig, target_context)
+        if found is None:
+            _say_compiling()
+        return found
+
 
 def _compile(function: F, **options: Any) -> F:
-    dispatcher: Any = numba.njit(function, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True, **options)
+    dispatcher: Any = numba.njit(function, **_OPTIONS, **options)
     if not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         with contextlib.suppress(RuntimeError):  # no folder is writable: compile in each process
             dispatcher._cache = _Cache(function)
@@ -58,20 +72,30 @@ def kernel(function: F) -> F:
 
 def inner(function: F) -> F:
     """Compile a helper that only other kernels call, and that is folded into them."""
-    return cast(
-        F,
-        numba.njit(
-            function,
-            fastmath=_FAST_MATH,
-            error_model="numpy",
-            no_cfunc_wrapper=True,
-            no_cpython_wrapper=True,
-            forceinline=True,
-            _nrt=False,
-        ),
-    )
+    options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True, "_nrt": False}
+    return cast(F, numba.njit(function, **options))
 
 
 def allocating_kernel(function: F) -> F:
     """Compile a loop that creates arrays."""
     return _compile(function, nogil=True)
+
+
+def pinned(function: F) -> F:
+    """Compile a kernel that only Python calls, always with the same types.
+
+    Working out the types of the state's many arrays takes 3 µs, so it is done at the first call only.
+    """
+    dispatcher: Any = kernel(function)
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return function
+    entry_point = None
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        nonlocal entry_point
+        if entry_point is None:
+            entry_point = dispatcher.compile(tuple(map(numba.typeof, arguments)))
+        return entry_point(*arguments)
+
+    return cast(F, call)

@@ -9,7 +9,7 @@ from hinrec_stream.jobs.training import JOBS
 from hinrec_stream.ranking.learner import RECENT
 from hinrec_stream.settings import Jobs
 
-_WORTH_TESTING = 0.05  # the fall in NDCG, between halves of the recent examples, at which the detector is asked
+_WORTH_TESTING = 0.12  # the fall in NDCG, between halves of the recent examples, at which the detector is asked
 
 
 class JobStatus(msgspec.Struct):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hinrec_stream.compiled import inner, kernel
+from hinrec_stream.compiled import inner, pinned
 from hinrec_stream.intrinsics import quick_log2
 from hinrec_stream.ranking.catalogue import ECHO, ECHOES, FOLLOWED, FUSED, JACCARD_SQUARED, LAG, TRUST
 from hinrec_stream.ranking.history import around
@@ -96,7 +96,7 @@ def _follow_trails(t: Tables, w: Work) -> None:
                     w.met[slot].echoes[NEXT if there > here else PREVIOUS] += 1 / ((there - here) ** 2 * (1 + 2 * i))
 
 
-@kernel
+@pinned
 def gather_echoes(t: Tables, w: Work, learned: Learned) -> None:
     _hear_neighbours(t, w)
     _follow_trails(t, w)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hinrec_stream.compiled import inner, kernel
+from hinrec_stream.compiled import inner, pinned
 from hinrec_stream.intrinsics import prefetch, quick_log2
 from hinrec_stream.jobs.views import recency
 from hinrec_stream.ranking.catalogue import (
@@ -140,7 +140,7 @@ def _meet_others(t: Tables, w: Work) -> None:
                 ties[COSINE_RATED] += cosine * rating
 
 
-@kernel
+@pinned
 def start_list(t: Tables, w: Work, user: int, now: float, limit: int, ranker: int) -> None:
     """Forget the last list, and walk from the user to the people who engaged with the same posts."""
     clear(w)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hinrec_stream.compiled import inner, kernel
+from hinrec_stream.compiled import inner, pinned
 from hinrec_stream.intrinsics import prefetch
 from hinrec_stream.jobs.metapaths import USER_TOPICS, fold_in, similarity
 from hinrec_stream.ranking.catalogue import (
@@ -133,7 +133,7 @@ def _weigh(t: Tables, w: Work, learned: Learned) -> None:
         w.keys[n] = ties[FUSED]
 
 
-@kernel
+@pinned
 def find_neighbours(t: Tables, w: Work, learned: Learned) -> None:
     """Choose the neighbours, weigh each tie, and sum the group's interest."""
     ask = w.ask[0]

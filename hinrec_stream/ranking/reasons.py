@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hinrec_stream.compiled import inner, kernel
+from hinrec_stream.compiled import inner, pinned
 from hinrec_stream.lists import Reason
 from hinrec_stream.ranking.catalogue import COLUMNS
 from hinrec_stream.ranking.selection import NEW_FOR
@@ -52,15 +52,15 @@ def _evidence(t: Tables, w: Work, c: int, code: int) -> int:
         kind = 0
         for other in (1, 2):
             kind = other if met.trusted[other] >= met.trusted[kind] else kind
-        return code + kind + 256 * np.int64(met.trusted[kind]) if met.trusted[kind] else NO_REASON
+        return code + kind + 256 * met.trusted[kind] if met.trusted[kind] else NO_REASON
     if code == _FOLLOWED_ACTIVITY:
-        return code + 256 * np.int64(met.followed) if met.followed else NO_REASON
+        return code + 256 * met.followed if met.followed else NO_REASON
     if (code == _TRENDING and w.signals[c].count == 0) or (code == _NEW_POST and w.ask[0].now - row.born >= NEW_FOR):
         return NO_REASON
     return code
 
 
-@kernel
+@pinned
 def choose_reasons(t: Tables, w: Work, chosen: Any, count: int, lifts: Any, out: Any) -> None:
     """Pack each item's strongest reasons into one number, 16 bits each. `lifts[i, code]` is used up."""
     for i in range(count):

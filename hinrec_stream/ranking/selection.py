@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hinrec_stream.compiled import inner, kernel
+from hinrec_stream.compiled import inner, pinned
 from hinrec_stream.ranking.catalogue import DAY
 from hinrec_stream.ranking.top import top_of
 from hinrec_stream.ranking.workspace import BLEND, Work
@@ -52,7 +52,7 @@ def _draw_new(t: Tables, w: Work, scores: Any, chosen: Any, count: int) -> int:
     return drawn
 
 
-@kernel
+@pinned
 def select(t: Tables, w: Work, scores: Any, chosen: Any) -> tuple[int, bool]:
     """Write the list's candidates to `chosen`. Return how many, and whether it is full with every rule kept.
 

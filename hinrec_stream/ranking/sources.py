@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hinrec_stream.compiled import inner, kernel
+from hinrec_stream.compiled import inner, kernel, pinned
 from hinrec_stream.intrinsics import prefetch
 from hinrec_stream.ranking.catalogue import ECHO, FOLLOWED
 from hinrec_stream.ranking.filters import Verdict, is_foreign, is_wished, verdict
@@ -20,6 +20,7 @@ from hinrec_stream.ranking.workspace import (
     near_slot,
 )
 from hinrec_stream.state.adjacency import latest
+from hinrec_stream.state.content import SHARE_SCALE
 from hinrec_stream.state.hashing import home, mix
 from hinrec_stream.state.layout import AUTHORED, BOARD_SIZE, BOARDS, NONE, TOPICS_PER_POST, Tables
 
@@ -44,7 +45,7 @@ def group_interest(t: Tables, ask: Any, post: int, only_own_topics: bool) -> flo
         topic = t.topics[post].ids[k]
         if not only_own_topics or ask.interest[topic] > 0:
             total += t.topics[post].shares[k] * ask.group_interest[topic]
-    return total / 255
+    return float(total / SHARE_SCALE)
 
 
 @inner
@@ -52,7 +53,7 @@ def has_interest(ask: Any) -> bool:
     total = np.float32(0)
     for topic in range(ask.topics):
         total += ask.interest[topic]
-    return total > 0
+    return bool(total > 0)
 
 
 @kernel
@@ -130,7 +131,7 @@ def _by_author(t: Tables, w: Work) -> None:
                 w.keys[met_slot(w, t.pool[at], 0)] = closeness / (60 + age)
 
 
-@kernel
+@pinned
 def gather_candidates(t: Tables, w: Work, wishes: Wishes) -> None:
     ask, h = w.ask[0], t.header[0]
     pages = 1 + (ask.limit + len(wishes.excluded)) // (3 * _USUAL_LIMIT)
@@ -158,7 +159,7 @@ def gather_candidates(t: Tables, w: Work, wishes: Wishes) -> None:
         _offer(t, w, wishes, _top_met(w, most * pages), most * min(pages, 2), USUAL)
 
 
-@kernel
+@pinned
 def scan(t: Tables, w: Work, wishes: Wishes, reach: int) -> None:
     """Offer posts from the last row back, for a list that the sources could not fill."""
     ask, posts = w.ask[0], t.header[0].posts

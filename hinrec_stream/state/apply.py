@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from hinrec_stream.batch import AUTHOR, EVENT_ID, SUBJECT, TEXT, USER
-from hinrec_stream.compiled import inner, kernel
+from hinrec_stream.compiled import inner, pinned
 from hinrec_stream.events import UNDO, Kind
 from hinrec_stream.intrinsics import prefetch
 from hinrec_stream.state.adjacency import every
@@ -152,7 +152,7 @@ def _apply(t: Tables, b: Columns, i: int, user: int, post: int, other: int) -> N
             h.restrictions += 1
 
 
-@kernel
+@pinned
 def apply_events(t: Tables, b: Columns, start: int, resume: bool) -> tuple[int, int, int]:
     """Apply events from `start` on, and return where it stopped.
 

@@ -71,6 +71,6 @@ def digest(t: Tables) -> str:
     _row_keys(users, posts, user_keys, post_keys)
     rows = np.unique(np.concatenate([[0], user_keys, post_keys, t.gone[: header["gone"]]]))
     edge_keys.sort()
-    fingerprint = hashlib.sha256(rows)
-    fingerprint.update(edge_keys[edge_keys != 0])
+    fingerprint = hashlib.sha256(rows.data)
+    fingerprint.update(edge_keys[edge_keys != 0].data)
     return fingerprint.hexdigest()[:32]

@@ -58,9 +58,12 @@ def _overflow_marks(edges: Any, cut: int, kept: int, leaving: Any) -> None:
     for row in range(len(edges) - 1, -1, -1):
         edge = edges[row]
         is_mark = HIDE <= edge.kind < FOLLOW or (edge.kind < HIDE and (row < cut or edge.state == AGED))
-        if is_mark and edge.state != ERASED and edge.state != OFF and not leaving[edge.subject]:
-            kept -= 1
-            leaving[edge.subject] = kept < 0
+        if is_mark and edge.state != ERASED and not leaving[edge.subject]:
+            kept -= edge.state != OFF or row >= cut
+            if kept < 0 and edge.state == OFF:  # it excludes nothing, so it can go alone
+                edge.state = ERASED
+            elif kept < 0:
+                leaving[edge.subject] = True
 
 
 @kernel

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hinrec_stream.compiled import inner, kernel
+from hinrec_stream.compiled import inner, pinned
 from hinrec_stream.intrinsics import prefetch, quick_log2
 from hinrec_stream.ranking.catalogue import COLUMN, COLUMNS, MINUTE
 from hinrec_stream.ranking.signals.activity import LATEST_ENGAGERS, against_the_last, of_its_engagers, of_the_post
@@ -53,7 +53,7 @@ def _rank_columns(matrix: Any, count: int, keys: Any) -> None:
             matrix[c, _RANKS[k]] = f32(256) / rank
 
 
-@kernel
+@pinned
 def fill_signals(t: Tables, w: Work, serving: bool) -> int:
     """Fill the signals that the ranker reads, and return the number of candidates."""
     ask = w.ask[0]
