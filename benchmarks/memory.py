@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import click
@@ -15,20 +16,22 @@ from hinrec_stream.engine import Engine
 from hinrec_stream.events import parse_lines
 from hinrec_stream.settings import Capacity, Settings
 from hinrec_stream.simulation import simulate_chunks
-from hinrec_stream.state.layout import FOLLOW
+from hinrec_stream.state.layout import FOLLOW, HIDE
 from hinrec_stream.storage import CheckpointStore
 
 
-def plateau(capacity: int, folder: Path) -> None:
+def plateau(capacity: int, folder: Path, engagements_only: bool) -> None:
     """Print the largest sizes seen during each stretch of `capacity` engagements."""
     engine = Engine(Settings(capacity=Capacity(capacity, capacity, capacity // 10, capacity // 10)))
     encoder, engagements, memory, disk = msgspec.json.Encoder(), 0, 0, 0
     with CheckpointStore(folder) as store:
         store.load()
-        for chunk in simulate_chunks(20 * capacity, 1, users=capacity // 20, posts=capacity, turnover=8):
+        for chunk in simulate_chunks(
+            20 * capacity, 1, users=capacity, posts=3 * capacity, turnover=8, engagements_only=engagements_only
+        ):
             batch = Batch.pack(parse_lines(encoder.encode_lines(chunk))[0])
             engine.apply(batch)
-            before, engagements = engagements, engagements + int((batch.kind < 6).sum())
+            before, engagements = engagements, engagements + int((batch.kind < HIDE).sum())
             if engagements * 4 // capacity > before * 4 // capacity:
                 store.save(engine.export(), {})
                 memory = max(memory, psutil.Process().memory_info().rss)
@@ -75,7 +78,10 @@ def at_full_size(folder: Path) -> None:
 def main(capacity: int) -> None:
     with tempfile.TemporaryDirectory(prefix="hinrec-") as name:
         at_full_size(Path(name))
-        plateau(capacity, Path(name, "plateau"))
+        for engagements_only in (True, False):
+            print("engagements only" if engagements_only else "events of all types, with the jobs' libraries loaded")
+            with ProcessPoolExecutor(1) as pool:
+                pool.submit(plateau, capacity, Path(name, str(engagements_only)), engagements_only).result()
 
 
 if __name__ == "__main__":

@@ -72,7 +72,7 @@ def kernel(function: F) -> F:
 
 def inner(function: F) -> F:
     """Compile a helper that only other kernels call, and that is folded into them."""
-    options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True, "_nrt": False}
+    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True, "_nrt": False}
     return cast(F, numba.njit(function, **options))
 
 
