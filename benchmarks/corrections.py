@@ -19,9 +19,9 @@ def main(users: int) -> None:
     history = list(simulate(2 * users, users=users))
     now, liked = history[-1]["ts"], cycle([event["post"] for event in history[-2000:] if event["type"] == "like"])
     lines = [*map(msgspec.json.encode, history), line("post", "star", now, post="everywhere")]
-    for number in range(users):
-        lines += [line("like", f"r{number}", now, post=next(liked)), line("follow", f"r{number}", now, target="star")]
-    lines[len(history) + 1 : len(history) + 1] = [line("like", f"fan{n}", now, post="everywhere") for n in range(users)]
+    lines += [line("like", f"fan{number}", now, post="everywhere") for number in range(users)]
+    for reader in (f"r{number}" for number in range(users)):  # they act last, so they are the active users
+        lines += [line("like", reader, now + 1, post=next(liked)), line("follow", reader, now + 1, target="star")]
     with (
         scratch() as folder,
         Broker(folder / "kafka") as broker,

@@ -7,7 +7,7 @@ import numpy as np
 from hinrec_stream.engine import Engine
 from hinrec_stream.state.names import keys_of
 
-AUDIT_ROWS = 4096  # searched in one call, so that a stream of deletes cannot starve other work
+AUDIT_ROWS = 2048  # searched in one call, so that a stream of deletes cannot starve other work
 
 
 class HeldLists:

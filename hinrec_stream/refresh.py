@@ -136,7 +136,7 @@ class Refresher:
     def _candidates(self, background: bool) -> Iterator[str]:
         """Yield the users to refresh, and "" for a step that found none."""
         while self._corrections:
-            self._turn = self._turn + 1 if self._turn < TURN or (self._actors and self._turn < 3 * TURN) else 1
+            self._turn = self._turn + 1 if self._turn < TURN or (self._actors and self._turn < 5 * TURN) else 1
             yield self._corrections.first() if self._turn <= TURN else self._if_stale(self._actors.first())
         self._turn = 0
         for queue in (self._actors, self._once):

@@ -79,7 +79,7 @@ class Jobs(Section, frozen=True):
 class Refresh(Section, frozen=True):
     background_rate: Annotated[
         float, Meta(ge=0, description="Most lists a second that a worker recomputes for users who have not just acted.")
-    ] = 500
+    ] = 1000
 
 
 class Settings(Section, frozen=True):

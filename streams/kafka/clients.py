@@ -69,8 +69,9 @@ def consumer(cluster: Cluster, **options: Any) -> contextlib.AbstractAsyncContex
     return _opened(AIOKafkaConsumer(**cluster.options | defaults | options))
 
 
-def producer(cluster: Cluster) -> contextlib.AbstractAsyncContextManager[AIOKafkaProducer]:
-    return _opened(AIOKafkaProducer(**cluster.options, acks="all", enable_idempotence=True, max_batch_size=1 << 18))
+def producer(cluster: Cluster, linger_ms: int = 0) -> contextlib.AbstractAsyncContextManager[AIOKafkaProducer]:
+    options = {"acks": "all", "enable_idempotence": True, "max_batch_size": 1 << 18, "linger_ms": linger_ms}
+    return _opened(AIOKafkaProducer(**cluster.options | options))
 
 
 async def send_letters(client: AIOKafkaProducer, cluster: Cluster, letters: list[DeadLetter]) -> None:

@@ -20,10 +20,10 @@ from streams.service.tasks import run_together
 
 TRENDING_KEY = b"trending"
 TRENDING_INTERVAL = 1.0
-SLICE = 32  # lists computed between two turns of intake
-PAUSE = 0.001  # the turn: long enough for an entry to take several steps through the event loop
-BACKGROUND_INTERVAL = 0.04
+SLICE = 8  # lists computed before the rest of the worker has its turn
+TURN = 8  # passes of the event loop: a journal entry needs several to come in, and a list to go out
 IDLE_WAIT = 0.25
+LINGER_MS = 15
 
 log = logging.getLogger(__name__)
 _decoder = msgspec.json.Decoder(RankedList)
@@ -56,7 +56,7 @@ class Publisher:
         progress = self._link.progress
         async with (
             clients.consumer(self._cluster, auto_offset_reset="earliest", fetch_min_bytes=1 << 18) as reader,
-            clients.producer(self._cluster) as producer,
+            clients.producer(self._cluster, LINGER_MS) as producer,
         ):
             held = await self._read_held(reader)
             await progress.reach_end()  # so that no list is older than the former owner's
@@ -143,13 +143,13 @@ class Publisher:
             busy_at = refresher.computed + SLICE
             await self._send(producer, refresher.take(SLICE, background=False))
             if rate and refresher.computed < busy_at and not refresher.idle and time.monotonic() >= background_at:
-                count = min(SLICE, max(1, int(rate * BACKGROUND_INTERVAL)))
-                background_at = time.monotonic() + count / rate
-                await self._send(producer, refresher.take(count))
+                background_at = time.monotonic() + SLICE / rate
+                await self._send(producer, refresher.take(SLICE))
             status.pending_refreshes = refresher.pending
             if self._timing and (not refresher.pending or refresher.computed >= self._timing[1]):
                 status.freshness, self._timing = max(0.0, time.time() - self._timing[0]), None
-            await asyncio.sleep(PAUSE)
+            for _ in range(TURN):
+                await asyncio.sleep(0)
             if not refresher.pending:
                 wait = IDLE_WAIT if refresher.idle or not rate else min(IDLE_WAIT, background_at - time.monotonic())
                 with contextlib.suppress(TimeoutError):

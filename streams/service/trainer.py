@@ -36,7 +36,7 @@ async def train_apart(job: str, snapshot: bytes, settings: Settings, timeout: fl
 
 
 def _main() -> None:
-    os.nice(10)
+    os.nice(19)
     (job, snapshot, settings), output = read_request(tuple[str, bytes, Settings])
     follow_parent()
     with output:

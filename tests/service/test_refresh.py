@@ -91,12 +91,12 @@ def test_corrections_come_before_actors(world, kind):
 
 
 def test_a_long_run_of_corrections_takes_turns_with_the_actors(world, monkeypatch):
-    monkeypatch.setattr(refresh, "TURN", 4)
+    monkeypatch.setattr(refresh, "TURN", 2)
     world.act("delete_post", "ann", post=world.held["u0"][0])
     for number in range(10):
         world.act("like", f"new{number}", post="p0")
     order = "".join(user[0] for _ in range(8) for user in world.take(3))
-    assert order == "uuuunnnnnnnnuuuunnuuuuuu"
+    assert order == "uunnnnnnnnuunnuuuuuuuuuu"
 
 
 def test_a_block_corrects_the_list_of_the_blocked_user(world):

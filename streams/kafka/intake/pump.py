@@ -26,7 +26,7 @@ FETCH_RECORDS = 8192  # read at a time, from the partitions in which fewer than 
 WAITING_EVENTS = 4096
 ENTRY_EVENTS = 16_384
 ENTRIES_AHEAD = 4  # of this worker's engine; running further ahead would only make its answers wait
-ENTRY_SPACING = 0.01  # on a slow stream, since each entry costs every worker the same fixed time
+ENTRY_SPACING = 0.025  # while several partitions trickle, since each entry costs every worker a fixed time
 PATIENCE = 1.0  # seconds that the merge waits for a partition that is known to hold more
 
 
@@ -75,7 +75,8 @@ class Pump:
                 reports.write(msgspec.json.encode(report) + b"\n")
                 reports.flush()
                 await credit.acquire()
-                await asyncio.sleep(0 if unread else began + ENTRY_SPACING - time.monotonic())
+                if len(report.through) > 1 and not unread:
+                    await asyncio.sleep(began + ENTRY_SPACING - time.monotonic())
             moved, wait_ms = time.monotonic() if report or not unread else moved, 0 if report else 200
 
     async def _has_more(self, partition: TopicPartition) -> bool:
