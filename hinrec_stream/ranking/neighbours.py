@@ -32,42 +32,58 @@ from hinrec_stream.ranking.trust import fuse, parts
 from hinrec_stream.ranking.workspace import HIN_TRUST, MOST_NEIGHBOURS, Learned, Work, near_slot
 from hinrec_stream.state.adjacency import latest
 from hinrec_stream.state.interest import sum_interest
-from hinrec_stream.state.layout import DELETED, ENGAGED, FOLLOWING, NONE, PROTECTED, SIZE, SUSPENDED, Tables
+from hinrec_stream.state.layout import (
+    AUTHORED,
+    DELETED,
+    ENGAGED,
+    FOLLOWING,
+    NONE,
+    PROTECTED,
+    SIZE,
+    START,
+    SUSPENDED,
+    Tables,
+)
 
 f32 = np.float32
 
 WALKED = 32  # of each neighbour's latest engagements
-_BY_OVERLAP, _BY_FOLLOW, _BY_TOPIC = 64, 32, 4
+_BY_OVERLAP, _BY_FOLLOW, _BY_TOPIC = 56, 24, 4
+_MAY_JOIN = 12  # of each source's neighbours are weighed for the interest group, unless that is all that ranks
 _OWN_INTEREST = 256
 
 
 @inner
-def _choose(t: Tables, w: Work, slot: int) -> None:
+def _choose(t: Tables, w: Work, slot: int, may_join: bool) -> None:
     ask, near = w.ask[0], w.near[slot]
     flags = t.users[near.user].flags
     if near.chosen or near.user == ask.user or ask.neighbours == MOST_NEIGHBOURS or flags & (DELETED | SUSPENDED):
         return
     if between(t, ask.user, near.user) == Verdict.ALLOWED:
-        near.chosen, near.hidden = True, flags & PROTECTED != 0
+        near.chosen, near.hidden, near.may_join = True, flags & PROTECTED != 0, may_join
         w.neighbours[ask.neighbours] = slot
         ask.neighbours += 1
-        for at in latest(t.user_lists[near.user, ENGAGED], WALKED):
+        for which in (ENGAGED, FOLLOWING, AUTHORED):
+            prefetch(t.pool, t.user_lists[near.user, which, START] + t.user_lists[near.user, which, SIZE] - 1)
+
+
+@inner
+def _load(t: Tables, user: int) -> None:
+    """Start loading what weighing a neighbour will read."""
+    for which in (ENGAGED, FOLLOWING):
+        for at in latest(t.user_lists[user, which], WALKED):
             prefetch(t.edges, t.pool[at])
+    for at in latest(t.user_lists[user, AUTHORED], WALKED // 8):
+        prefetch(t.posts, t.pool[at])
 
 
 @inner
 def _rank_by_overlap(t: Tables, w: Work) -> None:
     for slot in range(w.ask[0].near):
-        ties = w.near[slot].ties
-        size = t.user_lists[w.near[slot].user, ENGAGED, SIZE]
-        strength = (
-            ties[SHARED]
-            + ties[SHARED_LATELY]
-            + ties[PRECEDES]
-            + ties[COINCIDES]
-            + f32(4) * ties[SHARED_RARE]
-            + w.near[slot].origins
-        )
+        near = w.near[slot]
+        ties, size = near.ties, t.user_lists[near.user, ENGAGED, SIZE]
+        strength = ties[SHARED] + ties[SHARED_LATELY] + f32(4) * ties[SHARED_RARE]
+        strength += ties[PRECEDES] + ties[COINCIDES] + near.origins
         has_more = size > ties[SHARED]
         w.keys[slot] = strength / np.sqrt(np.sqrt(f32(size + 8))) if has_more else f32(0)
 
@@ -114,6 +130,7 @@ def _weigh(t: Tables, w: Work, learned: Learned) -> None:
     if embedded:
         _embed(t, learned, ask.user, ask.interest, w.embeddings[0])
     for n in range(ask.neighbours):
+        _load(t, w.near[w.neighbours[min(n + 2, ask.neighbours - 1)]].user)
         near = w.near[w.neighbours[n]]
         ties, size = near.ties, t.user_lists[near.user, ENGAGED, SIZE]
         ties[WALK] = ties[SHARED_RARE] / f32(max(size, 1))
@@ -123,14 +140,14 @@ def _weigh(t: Tables, w: Work, learned: Learned) -> None:
         ties[CONFIDENCE] = (ties[SHARED] / f32(min(size, 2 * WALKED) + 2)) ** 2
         ties[LAG] /= max(ties[SHARED_LATELY], f32(1e-9))
         ties[TRUST] = ties[FUSED] = fuse(parts(t, w, ask.user, near.user, WALKED))
-        if ask.topics:
+        if ask.topics and near.may_join:
             interest, since = w.interests[n, : ask.topics], ask.now - ask.window
             sum_interest(t.pool, t.user_lists, t.edges, t.posts, t.topics, near.user, since, WALKED, interest)
             if embedded:
                 _embed(t, learned, near.user, w.interests[n], w.embeddings[1])
                 alike = similarity(w.embeddings[0], w.embeddings[1])
                 ties[FUSED] = ask.fusion * alike + (1 - ask.fusion) * ties[TRUST]  # equation 12
-        w.keys[n] = ties[FUSED]
+        w.keys[n] = ties[FUSED] if near.may_join or not ask.topics else 0
 
 
 @pinned
@@ -153,7 +170,7 @@ def find_neighbours(t: Tables, w: Work, learned: Learned) -> None:
         else:
             continue
         for k in range(top_of(w.keys, ask.near, most, 0.0, w.top)):
-            _choose(t, w, w.top[k])
+            _choose(t, w, w.top[k], ask.ranker == HIN_TRUST or k < _MAY_JOIN)
     _weigh(t, w, learned)
     for topic in range(ask.topics):
         ask.group_interest[topic] = 0

@@ -29,7 +29,7 @@ USUAL, WIDER, EXHAUSTIVE = range(3)
 
 _BY_ECHO = np.array([ECHO[name] for name in ("closest", "jaccard_today", "coincides_now", "next", "followed_today")])
 _PER_ECHO = np.array([40, 40, 20, 20, 40])
-_PER_BOARD = np.array([30, 40, 40, 50, 30])
+_PER_BOARD = np.array([30, 40, 30, 30, 25])
 _GROUP, _COSINE_RATED = ECHO["group"], ECHO["cosine_rated"]
 _PER_PAPER = 150
 _AUTHORS, _PER_AUTHOR, _BY_AUTHORS = 128, 3, 30
@@ -62,7 +62,10 @@ def _offer(t: Tables, w: Work, wishes: Wishes, count: int, most: int, reach: int
     ask = w.ask[0]
     user_key = t.users[ask.user].key if ask.user != NONE else 0
     for k in range(min(count, most)):
-        prefetch(t.edge_index, home(t.edge_index, mix(user_key, t.posts[w.top[k]].key)))
+        row = t.posts[w.top[k]]
+        prefetch(t.edge_index, home(t.edge_index, mix(user_key, row.key)))
+        prefetch(t.users, row.author)
+        prefetch(t.post_lists, w.top[k])
     for k in range(count):
         post = w.top[k]
         if most == 0 or ask.candidates == MOST_CANDIDATES:

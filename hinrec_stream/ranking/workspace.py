@@ -61,6 +61,7 @@ NEAR = record(
     offered="i4",
     chosen="?",
     hidden="?",
+    may_join="?",
     in_group="?",
 )
 

@@ -18,12 +18,15 @@ EVERYTHING = 1 << 30
 def sum_interest(
     pool: Any, lists: Any, edges: Any, posts: Any, topics: Any, user: int, since: float, most: int, out: Any
 ) -> bool:
-    """Write the shares of each topic among the user's latest `most` posts after `since`; tell whether there are any."""
+    """Write each topic's share of the user's posts after `since`, and tell whether there are any.
+
+    It reads their latest `most` engagements, and an eighth as many posts of their own.
+    """
     for topic in range(len(out)):
         out[topic] = 0
     total = 0
     for which in (ENGAGED, AUTHORED):
-        for at in latest(lists[user, which], most):
+        for at in latest(lists[user, which], most if which == ENGAGED else most // 8):
             post = pool[at]
             if which == ENGAGED:
                 edge = edges[pool[at]]
@@ -34,6 +37,7 @@ def sum_interest(
             for k in range(TOPICS_PER_POST if counts else 0):
                 out[topics[post].ids[k]] += topics[post].shares[k]
                 total += topics[post].shares[k]
-    for topic in range(len(out) if total else 0):
-        out[topic] /= np.float32(total)
+    scale = np.float32(1 / max(total, 1))
+    for topic in range(len(out)):
+        out[topic] *= scale
     return total > 0

@@ -12,7 +12,7 @@ from hinrec_stream.ranking.signals.text import of_the_text, sum_taste
 from hinrec_stream.ranking.sources import has_interest
 from hinrec_stream.ranking.workspace import BLEND, TRENDING, Work
 from hinrec_stream.state.adjacency import latest
-from hinrec_stream.state.layout import ENGAGED, SIZE, Tables
+from hinrec_stream.state.layout import ENGAGED, SIZE, START, Tables
 
 f32 = np.float32
 
@@ -53,6 +53,20 @@ def _rank_columns(matrix: Any, count: int, keys: Any) -> None:
             matrix[c, _RANKS[k]] = f32(256) / rank
 
 
+@inner
+def _look_ahead(t: Tables, w: Work, c: int) -> None:
+    """Start loading the next candidates' engagements and text, and then their engagers."""
+    last = w.ask[0].candidates - 1
+    post = w.candidates[min(c + 4, last)].post
+    prefetch(t.content, post)
+    prefetch(t.edges, t.pool[t.post_lists[post, START]])
+    for at in latest(t.post_lists[post], LATEST_ENGAGERS):
+        prefetch(t.edges, t.pool[at])
+    for at in latest(t.post_lists[w.candidates[min(c + 2, last)].post], LATEST_ENGAGERS):
+        prefetch(t.user_lists, t.edges[t.pool[at]].user)
+        prefetch(w.user_slots, t.edges[t.pool[at]].user)
+
+
 @pinned
 def fill_signals(t: Tables, w: Work, serving: bool) -> int:
     """Fill the signals that the ranker reads, and return the number of candidates."""
@@ -63,10 +77,11 @@ def fill_signals(t: Tables, w: Work, serving: bool) -> int:
         for column in range(_WIDTH):
             w.matrix[c, column] = 0
         of_the_post(t, w, c, serving)
-        prefetch(t.content, post)
-        for at in latest(t.post_lists[post], LATEST_ENGAGERS if ask.ranker == BLEND else 0):
-            prefetch(t.edges, t.pool[at])
+        prefetch(t.pool, t.post_lists[post, START])
+        prefetch(t.pool, t.post_lists[post, START] + t.post_lists[post, SIZE] - 1)
     for c in range(ask.candidates):
+        if ask.ranker == BLEND:
+            _look_ahead(t, w, c)
         post, w.candidates[c].aversion = w.candidates[c].post, 0
         if ask.ranker != TRENDING and t.posts[post].script:
             of_the_text(t, w, c, disliked, only_own_topics)
