@@ -149,7 +149,7 @@ class Engine:
             self.models.link(self.tables)
             self._read_texts()
         hits.refresh(self.tables)
-        self._schedule.advance(self.events, learner.scored, learner.recent_gains())
+        self._schedule.advance(int(self._header["activity"]), learner.scored, learner.recent_gains())
         while self._inline_jobs and (job := self.due_job()):
             try:
                 self.activate(job, training.train(job, self.snapshot(job), self.settings))

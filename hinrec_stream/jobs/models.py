@@ -38,7 +38,7 @@ def _number_users(t: Tables, field: str, keys: np.ndarray) -> np.ndarray:
 
 def _carry_over(t: Tables, model: Arrays) -> None:
     """Give the posts that the job read their new topics and vectors, and map those of all others."""
-    with_text = np.flatnonzero(t.posts["script"][: t.header[0]["posts"]])
+    with_text = np.flatnonzero(t.topics["shares"][: t.header[0]["posts"], 0])
     if len(model["carry_topics"]):
         t.topics["ids"][with_text] = model["carry_topics"][t.topics["ids"][with_text]]
         for block in np.array_split(with_text, len(with_text) // 20_000 + 1):

@@ -1,4 +1,4 @@
-"""When jobs run: at event counts spaced geometrically up to a cap, and early when quality drifts down."""
+"""When jobs run: at counts of posts and engagements spaced geometrically up to a cap, and early if quality falls."""
 
 from collections.abc import Mapping
 

@@ -77,6 +77,8 @@ def select(t: Tables, w: Work, scores: Any, chosen: Any) -> tuple[int, bool]:
             unfit = candidate.taken or (strict and (candidate.foreign or _repeats(t, w, candidate.post, chosen, count)))
             c = NONE if unfit else w.top[first]
             first += 1
+        if c == NONE and not strict:
+            break
         if c == NONE:
             strict, first = False, 0
             continue

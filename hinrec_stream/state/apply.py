@@ -130,6 +130,7 @@ def _apply(t: Tables, b: Columns, i: int, user: int, post: int, other: int) -> N
     action = kind % UNDO
     h.restrictions += (action >= FOLLOW and kind != FOLLOW and kind != POST) or (kind == POST and not h.has_posts)
     h.has_posts |= kind == POST
+    h.activity += kind == POST or kind < HIDE
     doomed = range(0, 0)
     if post != NONE and not t.posts[post].flags & DELETED and _on_post(t, b, i, user, post, other):
         doomed = range(-1, 0)

@@ -52,6 +52,7 @@ def record(**fields: Any) -> np.dtype:
 
 HEADER = record(
     events="i8",
+    activity="i8",  # posts and engagements among them, which are what jobs learn from
     clock="f8",
     first_ts="f8",
     restrictions="i8",
