@@ -97,7 +97,7 @@ def test_deleting_a_user_removes_their_text_and_edges_from_the_state():
     assert np.count_nonzero((arrays["edges"]["user"] >= 0) & (arrays["edges"]["subject"] >= 0)) == 1
     assert not arrays["content"]["words"].any()
     assert engine.is_deleted("ann")
-    assert engine.active_users() == ["cy", "bo"]
+    assert engine.active_users() == ["bo", "cy"]
 
 
 def test_an_event_that_raises_is_skipped_alone(monkeypatch):

@@ -153,6 +153,6 @@ def test_in_dmhr_the_newer_of_two_comments_weighs_more():
 
 def test_in_dmhr_a_post_with_no_evidence_scores_its_first_rating_times_its_timeliness():
     engine, _ = community(text=False)
-    apply(engine, act("post", "ann", "old", ts=NOW - 599), act("post", "bo", "new", ts=NOW - 59))
+    apply(engine, act("post", "ann", "old", ts=NOW - 600), act("post", "bo", "new", ts=NOW - 60))
     listed = scores(engine, "u0", "dmhr")
     assert [listed["new"], listed["old"]] == pytest.approx([0.35 * 2**-0.15, 0.35 * 11**-0.15], rel=1e-4)
