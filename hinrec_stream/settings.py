@@ -72,9 +72,7 @@ class Jobs(Section, frozen=True):
     enabled: Annotated[bool, Meta(description="Whether topics, embeddings, emotion and co-training refresh.")] = True
     first: Annotated[int, Meta(ge=10, description="Posts and engagements before the first refresh.")] = 600
     growth: Annotated[float, Meta(gt=1, description="Each refresh comes at this multiple of the last's count.")] = 3.0
-    longest_gap: Annotated[int, Meta(ge=100, description="Most posts and engagements between refreshes.")] = (
-        2_000_000
-    )
+    longest_gap: Annotated[int, Meta(ge=100, description="Most posts and engagements between refreshes.")] = 2_000_000
     seed: Annotated[int, Meta(ge=0, lt=2**31, description="Seeds all training.")] = 0
 
 
