@@ -6,9 +6,17 @@ import sys
 import click
 from msgspec.structs import replace
 
+from hinrec_stream.errors import InvalidEvent
 from hinrec_stream.events import seconds
 from streams.commands.options import config_option
 from streams.settings import ServiceSettings
+
+
+def _time(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
+    try:
+        return None if text is None else seconds(text)
+    except InvalidEvent:
+        raise click.BadParameter(f"{text!r} is neither an epoch time nor ISO 8601") from None
 
 
 @click.command()
@@ -18,14 +26,19 @@ from streams.settings import ServiceSettings
 )
 @click.option("--port", type=click.IntRange(0, 65_535), help="The HTTP port.  [default: 8080]")
 @click.option("--host", help="The address to listen on.  [default: 127.0.0.1]")
-@click.option("--start-at", metavar="TIME", help="Skip events from before this time, which the state already holds.")
+@click.option(
+    "--start-at",
+    metavar="TIME",
+    callback=_time,
+    help="Skip events from before this time, which the state already holds.",
+)
 @config_option
 def command(
     broker: str | None,
     state: str | None,
     port: int | None,
     host: str | None,
-    start_at: str | None,
+    start_at: float | None,
     settings: ServiceSettings,
 ) -> None:
     """Run the service until SIGTERM or Ctrl-C, which checkpoint it."""
@@ -36,4 +49,4 @@ def command(
     settings = replace(settings, kafka=replace(settings.kafka, broker=broker or settings.kafka.broker))
     logs.configure(settings)
     web.check_listening(settings, host)
-    run_service(settings, state or settings.service.state, seconds(start_at) if start_at else None, port, host)
+    run_service(settings, state or settings.service.state, start_at, port, host)

@@ -59,10 +59,12 @@ class Progress:
         now, limit = time.monotonic(), self._service.settings.service.stall_after
         if now - self._read_at > limit:
             return [f"the broker has not answered for {now - self._read_at:.0f} s"]
-        stuck = [partition for partition, (_, since) in self._stuck_since.items() if now - since > limit]
-        # One partition may wait long while the merge works through older events of the others.
-        if self._journal in stuck or (stuck and len(stuck) == len(self._stuck_since)):
-            return [f"records are waiting in {stuck[0].topic}, and none was consumed for {limit:g} s"]
+        held = [self._actions[number] for number in self._service.status.partitions if number < len(self._actions)]
+        # Another worker's partitions are its affair, and one of ours may wait while the merge works through the others.
+        for partitions in ([self._journal], held):
+            waits = [now - self._stuck_since[p][1] for p in partitions if p in self._stuck_since]
+            if waits and min(waits) > limit:
+                return [f"records are waiting in {partitions[0].topic}, and none was consumed for {limit:g} s"]
         return []
 
     def advanced(self) -> None:

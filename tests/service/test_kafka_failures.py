@@ -4,7 +4,9 @@ import json
 import shutil
 import signal
 import subprocess
+import time
 
+import psutil
 import pytest
 from kafka import TopicPartition
 
@@ -96,6 +98,25 @@ def test_a_state_moves_from_embedded_to_kafka_and_outlives_recreated_topics(on_k
     node.post(LINES[2500:])
     assert node.stop() == 0
     check_state(on_kafka, node, uninterrupted(LINES))
+
+
+def test_a_stalled_intake_fails_health_an_idle_one_does_not_and_none_is_orphaned(on_kafka):
+    node = on_kafka.node(service_stall_after=2).start()
+    node.wait_ready()
+    assert node.post(LINES[:100])[0] == 200
+    time.sleep(3)
+    assert node.health()["ok"]
+    (intake,) = psutil.Process(node.process.pid).children()
+    intake.suspend()
+    try:
+        on_kafka.produce(LINES[100:200])
+        node.wait(lambda health: "none was consumed" in str(health["problems"]), "a report of the stall")
+    finally:
+        intake.kill()
+    assert node.wait(lambda health: health["ok"] and health["events"] >= 200, "a new intake")["events"] == 200
+    (intake,) = psutil.Process(node.process.pid).children()
+    node.kill()
+    wait_for(lambda: not intake.is_running() or intake.status() == psutil.STATUS_ZOMBIE, "intake to end", 30)
 
 
 def test_a_broker_that_is_late_stalls_and_restarts(tmp_path):
