@@ -1,5 +1,6 @@
 """The `hinrec` command. Each subcommand is the `command` of a module in `streams.commands`, imported when used."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -51,3 +52,4 @@ class LazyCommands(click.Group):
 @click.version_option(package_name="hinrec-stream")
 def main(config: str | None) -> None:
     """A streaming recommender for microblogs and social feeds."""
+    gc.set_threshold(100_000)  # importing numba and reading a log make many objects, and few cycles

@@ -107,7 +107,7 @@ def _scores(log: Log, cases: Sequence[Case], methods: Sequence[Answers], k: int)
             ndcg_difference=_difference(ndcg, resampled_ndcg, place),
             hr_difference=_difference(hr, resampled_hr, place),
             ndcg_over_time=[_rounded(step.mean()) for step in _steps(ndcg[place])],
-            **{name: value and _rounded(value) for name, value in figures.items()},
+            **{name: None if value is None else _rounded(value) for name, value in figures.items()},
         )
         scores.append(score)
     return scores

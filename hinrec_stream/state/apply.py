@@ -9,11 +9,13 @@ from hinrec_stream.intrinsics import prefetch
 from hinrec_stream.state.adjacency import every
 from hinrec_stream.state.edges import act, has_met
 from hinrec_stream.state.hashing import contains, home, insert, key_of, mix, next_match
+from hinrec_stream.state.heap import WORD
 from hinrec_stream.state.hits import reinforce
 from hinrec_stream.state.layout import (
     ANNOUNCED,
     AUTHORED,
     DELETED,
+    ENGAGED,
     EVENT_SPACE,
     FOLLOW,
     HIDE,
@@ -22,6 +24,8 @@ from hinrec_stream.state.layout import (
     ON,
     POST_SPACE,
     PROTECTED,
+    SIZE,
+    START,
     SUSPENDED,
     USER_SPACE,
     WITHHELD,
@@ -34,7 +38,7 @@ from hinrec_stream.state.posts import claim, edit, keep_comment
 from hinrec_stream.state.sampling import is_due, take
 
 PROTECT, SUSPEND, WITHHOLD, POST, DELETE_POST, DELETE_USER = range(Kind.PROTECT, Kind.DELETE_USER + 1)
-_AHEAD = 6
+_AHEAD = 3
 
 
 class Columns(NamedTuple):
@@ -51,22 +55,31 @@ class Columns(NamedTuple):
 
 
 @inner
+def _likely_row(index: Any, space: int, key: int) -> int:
+    return next_match(index, mix(space, key), home(index, mix(space, key)))[0]
+
+
+@inner
 def _look_ahead(t: Tables, b: Columns, i: int) -> None:
-    """Start loading what the next events will read; on a large state, waiting for memory is most of the work."""
-    if i + 2 * _AHEAD < len(b.kind):
-        user_key, post_key = b.user_keys[i + 2 * _AHEAD], b.subject_keys[i + 2 * _AHEAD]
-        prefetch(t.index, home(t.index, mix(USER_SPACE, user_key)))
-        prefetch(t.index, home(t.index, mix(POST_SPACE, post_key)))
-        prefetch(t.edge_index, home(t.edge_index, mix(user_key, post_key)))
-        user_key, post_key = mix(USER_SPACE, b.user_keys[i + _AHEAD]), mix(POST_SPACE, b.subject_keys[i + _AHEAD])
-        user, post = (
-            next_match(t.index, user_key, home(t.index, user_key))[0],
-            next_match(t.index, post_key, home(t.index, post_key))[0],
-        )
-        prefetch(t.users, user)
-        prefetch(t.user_lists, user)
-        prefetch(t.posts, post)
-        prefetch(t.post_lists, post)
+    """Start loading what the next events will read, in three steps; on a large state, waiting is most of the work."""
+    if i + 3 * _AHEAD >= len(b.kind):
+        return
+    user_key, post_key = b.user_keys[i + 3 * _AHEAD], b.subject_keys[i + 3 * _AHEAD]
+    prefetch(t.index, home(t.index, mix(USER_SPACE, user_key)))
+    prefetch(t.index, home(t.index, mix(POST_SPACE, post_key)))
+    prefetch(t.edge_index, home(t.edge_index, mix(user_key, post_key)))
+    user = _likely_row(t.index, USER_SPACE, b.user_keys[i + 2 * _AHEAD])
+    post = _likely_row(t.index, POST_SPACE, b.subject_keys[i + 2 * _AHEAD])
+    for row in (0, 1):  # a row spans two lines of the cache, and the second holds the next row's start
+        prefetch(t.users, user + row)
+        prefetch(t.posts, post + row)
+    prefetch(t.user_lists, user)
+    prefetch(t.post_lists, post)
+    prefetch(t.hubs, user)
+    user = _likely_row(t.index, USER_SPACE, b.user_keys[i + _AHEAD])
+    if 0 <= user < len(t.user_lists) and user < len(t.users):
+        prefetch(t.heap, WORD * t.users[user].name)
+        prefetch(t.pool, t.user_lists[user, ENGAGED, START] + t.user_lists[user, ENGAGED, SIZE])
 
 
 @inner

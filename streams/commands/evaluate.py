@@ -130,7 +130,7 @@ def command(
         raise click.UsageError(f"--report would overwrite the input {report}")
     available = installed()
     if absent := [name for name in methods if name in BASELINES and name not in available]:
-        raise click.UsageError(f"{absent[0]} needs the extra: pip install 'hinrec-stream[compare]'")
+        raise click.UsageError(f"{absent[0]} needs the extra: in the clone, pip install '.[compare]'")
     outside = {name: read_lists(path) for name, path in _named(lists, compare).items()}
     asked = next(([(user, ts) for user, ts, _ in answers] for answers in outside.values()), None)
     plan = Plan(

@@ -111,6 +111,12 @@ def test_tiny_logs_give_figures_or_a_cause(tmp_path):
     assert "not tuned" in evaluation["notes"][0]
 
 
+def test_a_method_that_never_hits_scores_zero(tmp_path):
+    (tmp_path / "log").write_text("user,post,ts\nbo,p,1\nann,q,2\n")
+    evaluation = json.loads(hinrec("evaluate", tmp_path / "log", "--warm-up", 0, "--json"))
+    assert scores(evaluation)["blend"]["ndcg"] == 0
+
+
 @pytest.mark.browser
 def test_the_report_stands_alone_and_shows_names_as_text(folder, evaluation, chromium):
     from playwright.sync_api import sync_playwright

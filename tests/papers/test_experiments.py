@@ -83,7 +83,7 @@ def test_hin_trust_runs_every_table_and_beats_popularity_on_planted_groups(exper
     ndcg = tables["methods"]["NDCG"]
     assert ndcg["hin-trust"][1] > 2 * ndcg["popular"][1]
     assert tables["fusion"]["NDCG"]["hin-trust"][7] == pytest.approx(ndcg["hin-trust"][1], abs=0.002)
-    assert "node2vec is skipped: it needs `pip install 'hinrec-stream[compare]'`" in notes
+    assert "node2vec is skipped: it needs `pip install '.[compare]'`" in notes
     assert {path.name for path in (tmp_path / "plots").iterdir()} == {f"hin-trust-{name}.png" for name in tables}
 
 

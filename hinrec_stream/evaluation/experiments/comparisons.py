@@ -28,7 +28,7 @@ def available(methods: tuple[Method, ...], known: Known, notes: list[str]) -> It
     has = {"": True, "follows": len(known.follows) > 0, "text": sum(map(bool, known.texts)) >= 10}
     for method in methods:
         if not all(map(find_spec, method.modules)):
-            notes.append(f"{method.name} is skipped: it needs `pip install 'hinrec-stream[compare]'`.")
+            notes.append(f"{method.name} is skipped: it needs `pip install '.[compare]'`.")
         elif not has[method.needs]:
             notes.append(f"{method.name} is skipped: it needs {method.needs}, and the sample has too little.")
         else:
