@@ -8,7 +8,7 @@ _HALVED_AT = 6_000  # examples after which every second engagement is one
 _THINNEST = 1_000.0
 _WARM_UP = 1_500  # examples taken however fast they come
 _SECONDS_APART = 10.0
-_FAST_FROM, _FASTEST = 0.15, 16.0  # events a second from which examples are spread further, and by how much at most
+_FAST_FROM, _FASTEST = 0.2, 64.0  # events a second from which examples are spread further, and by how much at most
 _NEWCOMER_CREDIT = 0.03  # users with no history are many, and teach little
 
 
@@ -18,7 +18,7 @@ def _spacing(header: Any) -> float:
     spacing = 1 + (header.examples / _HALVED_AT) ** 4
     if header.examples >= _WARM_UP:
         pace = header.events / max(header.clock - header.first_ts, 1.0)
-        spacing *= min(max(pace / _FAST_FROM, 1.0), _FASTEST)
+        spacing *= min(max(pace / _FAST_FROM, 1.0) ** 2, _FASTEST)
     return min(spacing, _THINNEST)
 
 
