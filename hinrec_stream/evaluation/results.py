@@ -1,7 +1,7 @@
 """The figures of an evaluation, as `--json` prints them."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -96,8 +96,9 @@ def _scores(log: Log, cases: Sequence[Case], methods: Sequence[Answers], k: int)
     resampled_ndcg, resampled_hr = np.split(bootstrap(np.concatenate([ndcg, hr]), users), 2)
     scores = []
     for place, method in enumerate(methods):
-        figures = {name: values.mean() for name, values in measured[place].items()}
+        figures: dict[str, Any] = {name: values.mean() for name, values in measured[place].items()}
         figures |= variety(log, [items[:k] for items in method.lists], times)
+        figures = {name: None if value is None else _rounded(value) for name, value in figures.items()}
         low, high = interval(resampled_ndcg[place])
         score = Score(
             method=method.name,
@@ -107,7 +108,7 @@ def _scores(log: Log, cases: Sequence[Case], methods: Sequence[Answers], k: int)
             ndcg_difference=_difference(ndcg, resampled_ndcg, place),
             hr_difference=_difference(hr, resampled_hr, place),
             ndcg_over_time=[_rounded(step.mean()) for step in _steps(ndcg[place])],
-            **{name: None if value is None else _rounded(value) for name, value in figures.items()},
+            **figures,
         )
         scores.append(score)
     return scores
