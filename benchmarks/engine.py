@@ -54,10 +54,11 @@ def als_rate(batches: list[Batch], asked: list[str]) -> float:
 
 def time_lists(events: int, with_peer: bool, **options: Any) -> float:
     engine, batches = Engine(), batches_of(events, **options)
-    applied = rate(engine.apply, batches) * events / len(batches)
+    seconds = [1 / rate(engine.apply, [batch]) for batch in batches]
     summary, asked = engine.summary(), engine.active_users(ASKED)
     print(f"{events:,} events {options}: {summary['users']:,} users, {summary['posts']:,} posts")
-    print(f"  applied, learning and jobs included {applied:12,.0f} events/s")
+    print(f"  applied, learning and jobs included {events / sum(seconds):12,.0f} events/s")
+    print(f"  the slowest batch took {max(seconds):.1f} s")
     rates = {}
     for ranker in RANKERS if with_peer else ("blend",):
         request = Request(ranker=ranker)
@@ -86,7 +87,8 @@ def main() -> None:
         for options in ({"engagements_only": True}, {}):
             small, large = time_lists(200_000, False, **options), time_lists(2_000_000, True, **options)
             print(f"ten times the users and posts make a list {small / large:.2f} times slower (target at most 1.5)")
-        time_lists(10_000_000, False, engagements_only=True)
+        for events in (10_000_000, 13_000_000):  # the second passes the default capacity, so it has sweeps
+            time_lists(events, False, engagements_only=True)
         for count in (100_000, 1_000_000):
             time_learn_one(count)
 
