@@ -227,7 +227,9 @@ class Engine:
 
     def is_deleted(self, user: str) -> bool:
         row = row_of(self.tables, USER_SPACE, user)
-        return is_buried(self.tables, USER_SPACE, user) if row == NONE else self.user_row(user) == NONE
+        if row == NONE:
+            return is_buried(self.tables, USER_SPACE, user)
+        return bool(self.tables.users[row]["flags"] & layout.DELETED)
 
     def verdicts(self, user_keys: np.ndarray, post_keys: np.ndarray) -> np.ndarray:
         """Return the `Verdict` on each user's row of posts. Keys come from `names.keys_of`; 0 is an empty place."""

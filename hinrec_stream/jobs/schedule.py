@@ -24,7 +24,6 @@ class _Stored(msgspec.Struct):
     jobs: dict[str, JobStatus]
     last_round: int = 0
     checked: int = 0
-    drifts: int = 0
 
 
 def has_fallen(gains: np.ndarray) -> bool:
@@ -54,11 +53,6 @@ class Schedule:
     def export(self) -> dict[str, np.ndarray]:
         return {"schedule": np.frombuffer(bytearray(msgspec.json.encode(self._state)), np.uint8)}
 
-    @property
-    def drifts(self) -> int:
-        """How many rounds were started early."""
-        return self._state.drifts
-
     def advance(self, events: int, scored: int, gains: np.ndarray) -> None:
         """Start a round of all jobs if it is time. `gains` are the latest of `scored` examples'."""
         state, settings = self._state, self._settings
@@ -73,7 +67,6 @@ class Schedule:
             drifted = has_fallen(gains)
         if drifted or waited >= gap:
             state.last_round = events
-            state.drifts += drifted
             for status in self.jobs.values():
                 status.due = True
 

@@ -11,7 +11,6 @@ import numpy as np
 from hinrec_stream.events import Kind
 
 CLICK, LIKE, COMMENT, REPOST, BOOKMARK, RATE, HIDE, SEEN, FOLLOW, MUTE, BLOCK = (int(kind) for kind in list(Kind)[:11])
-ENGAGEMENT_BITS = (1 << HIDE) - 1
 
 NONE = -1
 

@@ -98,10 +98,9 @@ def _close_ranks(header: Any, edges: Any, in_use: Any) -> None:
 
 
 @kernel
-def _bury(header: Any, gone: Any, space: int, keys: Any) -> None:
-    for key in keys:
-        gone[header[0].gone] = mix(space, key)
-        header[0].gone += 1
+def _mix_in(space: int, keys: Any) -> None:
+    for i in range(len(keys)):
+        keys[i] = mix(space, keys[i])
 
 
 def _leaving_posts(t: Tables, capacity: Capacity) -> tuple[np.ndarray, int]:
@@ -120,14 +119,11 @@ def _leaving_posts(t: Tables, capacity: Capacity) -> tuple[np.ndarray, int]:
 
 
 def _remember_gone(state: State, space: int, keys: np.ndarray) -> None:
-    state.grow(gone=len(keys))
-    before = state.header["gone"]
-    _bury(state.tables.header, state.tables.gone, space, keys)
-    gone = state.tables.gone
-    new = np.setdiff1d(
-        gone[before : state.header["gone"]], gone[:before]
-    )  # a late event gives a deleted id a row again
-    gone[before : before + len(new)] = new
+    spaced, before = keys.copy(), state.header["gone"]
+    _mix_in(space, spaced)
+    new = np.setdiff1d(spaced, state.tables.gone[:before])  # a late event gives a deleted id a row again
+    state.grow(gone=len(new))
+    state.tables.gone[before : before + len(new)] = new
     state.header["gone"] = before + len(new)
 
 
